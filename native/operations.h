@@ -1,0 +1,68 @@
+#pragma once
+
+#include "outcome.h"
+#include "request.h"
+
+namespace rootguard {
+
+// Where an async call may first be tried on the event loop.
+enum class Inline : uint8_t { kNever, kMemory, kLocal };
+
+// What an operation does with its first path.
+enum class Path : uint8_t {
+  kTrusted,  // a root's own absolute path
+  kNone,     // acts on the handle
+  kTakes,    // acts on the handle, and JavaScript loses it
+  kLooks,    // reaches an entry, or the handle if the path is empty
+  kNames,    // may put a directory or a link under some name
+};
+
+// The operation table. src/native/table.ts mirrors it and gives each operation's arguments.
+#define ROOTGUARD_OPERATIONS(X) \
+  X(openRoot, kTrusted, kNever) \
+  X(open, kLooks, kLocal)       \
+  X(close, kTakes, kMemory)     \
+  X(disown, kTakes, kLocal)     \
+  X(descriptor, kNone, kLocal)  \
+  X(lock, kNone, kLocal)        \
+  X(read, kNone, kLocal)        \
+  X(write, kNone, kMemory)      \
+  X(sync, kNone, kMemory)       \
+  X(readFile, kLooks, kLocal)   \
+  X(writeFile, kLooks, kMemory) \
+  X(copyFile, kLooks, kMemory)  \
+  X(stat, kLooks, kLocal)       \
+  X(statfs, kLooks, kMemory)    \
+  X(access, kLooks, kLocal)     \
+  X(readlink, kLooks, kMemory)  \
+  X(list, kLooks, kMemory)      \
+  X(chmod, kLooks, kMemory)     \
+  X(chown, kLooks, kMemory)     \
+  X(utimes, kLooks, kMemory)    \
+  X(mkdir, kNames, kMemory)     \
+  X(mkdirs, kNames, kMemory)    \
+  X(rmdir, kLooks, kMemory)     \
+  X(unlink, kLooks, kMemory)    \
+  X(rename, kNames, kMemory)    \
+  X(link, kNames, kMemory)      \
+  X(symlink, kNames, kMemory)
+
+// Each back end (posix/, windows/) defines all of these.
+namespace backend {
+#define X(name, path, where) Status name(const Request& request, Outcome& outcome);
+ROOTGUARD_OPERATIONS(X)
+#undef X
+}  // namespace backend
+
+constexpr uint32_t kOpenOperation = 1;
+
+bool isOperation(uint32_t operation);
+Path pathUse(uint32_t operation);
+
+// Checks that the request's paths are clean, and runs it.
+void perform(const Request& request, Outcome& outcome);
+
+// Runs the request now if that cannot wait for a disk. False means that nothing was done.
+bool performInline(Request& request, Outcome& outcome);
+
+}  // namespace rootguard

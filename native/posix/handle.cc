@@ -1,0 +1,85 @@
+// Roots, and what is done to a handle as a whole.
+#include <sys/file.h>
+
+#include "operations.h"
+#include "stat.h"
+#include "walk.h"
+
+#ifdef __linux__
+#include <sys/vfs.h>
+#endif
+
+namespace rootguard {
+
+using namespace posix;
+
+int Handle::close() { return Fd(std::exchange(raw_, kNone)).close(); }
+
+namespace {
+
+Medium mediumOf([[maybe_unused]] int fd) {
+#ifdef __linux__
+  constexpr uint32_t kTmpfs = 0x01021994;
+  constexpr uint32_t kExt = 0xef53;
+  constexpr uint32_t kXfs = 0x58465342;
+  constexpr uint32_t kBtrfs = 0x9123683e;
+  struct statfs volume{};
+  if (fstatfs(fd, &volume) != 0) return Medium::kRemote;
+  const auto type = static_cast<uint32_t>(volume.f_type);
+  if (type == kTmpfs) return Medium::kMemory;
+  if (type == kExt || type == kXfs || type == kBtrfs) return Medium::kDisk;
+#endif
+  return Medium::kRemote;
+}
+
+int fdOf(const Request& request) { return static_cast<int>(request.target.handle->raw()); }
+
+}  // namespace
+
+namespace backend {
+
+// Returns the handle; field 0 says whether openat2 runs.
+Status openRoot(const Request& request, Outcome& outcome) {
+  Fd fd(
+      sys([&] { return ::open(request.target.path.c_str(), kSearch | O_DIRECTORY | O_CLOEXEC); }));
+  if (!fd) return fd.failure();
+  Stat stat;
+  if (const Status status = statOf(fd.get(), stat); status < 0) return status;
+  const bool confined = !request.has(kWalk) && hasConfinedOpen(fd.get());
+  // Only openat2 can promise not to wait or to stray onto a slower mount.
+  const Medium medium = confined && !request.has(kPoolOnly) ? mediumOf(fd.get()) : Medium::kRemote;
+  outcome.fields = Fields{confined ? 1 : 0};
+  outcome.handle = std::make_shared<Handle>(
+      fd.release(), Volume{static_cast<uint64_t>(stat.dev), medium, confined});
+  return 0;
+}
+
+Status close(const Request& request, Outcome& /*outcome*/) {
+  if (request.target.handle.use_count() > 1) return 0;
+  if (request.has(kInline)) {
+    // Closing the last reference to an unlinked file frees all of it.
+    Stat stat;
+    if (statOf(fdOf(request), stat) == 0 && stat.nlink == 0 && stat.size > kInlineBytes) {
+      return kWouldBlock;
+    }
+  }
+  return request.target.handle->close();
+}
+
+Status disown(const Request& request, Outcome& /*outcome*/) {
+  request.target.handle->disown();
+  return 0;
+}
+
+Status descriptor(const Request& request, Outcome& /*outcome*/) { return fdOf(request); }
+
+// flock belongs to the open file, so it excludes other threads too, and ends with its process.
+Status lock(const Request& request, Outcome& /*outcome*/) {
+  const int kind = request.has(kShared) ? LOCK_SH : LOCK_EX;
+  const Status status = sys([&] { return flock(fdOf(request), kind | LOCK_NB); });
+  if (status == -EWOULDBLOCK) return 0;
+  return status < 0 ? status : 1;
+}
+
+}  // namespace backend
+}  // namespace rootguard
