@@ -1,0 +1,206 @@
+// readFile, writeFile, appendFile, truncate and copyFile.
+import { copyFile, readFile, writeFile } from '../guard/contents.js';
+import type { Guard } from '../guard/guard.js';
+import { Flag } from '../native/table.js';
+import { either, runAsync, type Task } from '../native/task.js';
+import { abortError, wrongType } from './argument-errors.js';
+import {
+  checkAbort,
+  type Options,
+  toBoolean,
+  toInteger,
+  toMode,
+  toModeBits,
+  toOptions,
+  toPath,
+} from './arguments.js';
+import { type Descriptor, isFd, ownDescriptor, toFd, viaNode, withOpen } from './descriptors.js';
+import type { Definition, Members } from './forms.js';
+import { toFlags } from './open-flags.js';
+
+const { constants } = process.getBuiltinModule('node:fs');
+
+/** How the promise forms recognise a FileHandle, which has its own readFile and writeFile. */
+export const DESCRIPTOR_OF = Symbol('descriptor');
+
+type Source = string | number | { [DESCRIPTOR_OF](guard: Guard, syscall: string): Descriptor };
+
+function toSource(value: unknown, takes: 'fd' | 'handle'): Source {
+  if (takes === 'fd' && isFd(value)) return toFd(value);
+  const isHandle =
+    takes === 'handle' && typeof value === 'object' && value !== null && DESCRIPTOR_OF in value;
+  return isHandle ? (value as Source) : toPath(value);
+}
+
+/** Runs `use` on the caller's descriptor, or on the path, opened for as long as that takes. */
+function* onSource<T>(
+  guard: Guard,
+  source: Source,
+  syscall: string,
+  flags: number,
+  mode: number,
+  options: Options,
+  use: (descriptor: Descriptor) => Task<T>,
+): Task<T> {
+  if (options.signal) yield* checkAbort(options.signal);
+  if (typeof source === 'string') return yield* withOpen(guard, source, flags, mode, use);
+  return yield* use(
+    typeof source === 'number'
+      ? ownDescriptor(guard, source, syscall)
+      : source[DESCRIPTOR_OF](guard, syscall),
+  );
+}
+
+function defineRead(takes: 'fd' | 'handle'): Definition {
+  return (guard, file, given) => {
+    const options = toOptions(given);
+    const source = toSource(file, takes);
+    const flags = toFlags(options.flag);
+    if (
+      typeof source === 'string' &&
+      flags === Flag.Read &&
+      !options.signal &&
+      options.buffer === undefined
+    ) {
+      return readFile(
+        guard,
+        source,
+        0,
+        (options.encoding || undefined) as BufferEncoding | undefined,
+      );
+    }
+    return onSource(guard, source, 'fstat', flags, 0o666, options, (descriptor) =>
+      viaNode(descriptor, 'readFile', options),
+    );
+  };
+}
+
+type Chunks = Iterable<unknown> | AsyncIterable<unknown>;
+
+function isChunks(data: unknown): data is Chunks {
+  return (
+    typeof data === 'object' &&
+    data !== null &&
+    !ArrayBuffer.isView(data) &&
+    (Symbol.asyncIterator in data || Symbol.iterator in data)
+  );
+}
+
+function toData(data: unknown, encoding: Options['encoding']): string | Uint8Array {
+  if (ArrayBuffer.isView(data))
+    return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  if (typeof data !== 'string')
+    throw wrongType(
+      'data',
+      'of type string or an instance of Buffer, TypedArray, or DataView',
+      data,
+    );
+  return !encoding || encoding === 'utf8' ? data : Buffer.from(data, encoding as BufferEncoding);
+}
+
+// Between pieces of this size, a write notices an abort or a seal.
+const PIECE = 512 * 1024;
+
+function* writeAll(
+  descriptor: Descriptor,
+  data: string | Uint8Array,
+  signal: AbortSignal | undefined,
+): Task<void> {
+  const bytes = typeof data === 'string' ? Buffer.from(data) : data;
+  for (let at = 0; at < bytes.length; ) {
+    if (signal) yield* checkAbort(signal);
+    descriptor.demandUnsealed('write');
+    at += yield* viaNode<number>(
+      descriptor,
+      'write',
+      bytes,
+      at,
+      Math.min(PIECE, bytes.length - at),
+      null,
+    );
+  }
+}
+
+function* writeChunks(descriptor: Descriptor, chunks: Chunks, options: Options): Task<void> {
+  const consume = async (): Promise<void> => {
+    for await (const chunk of chunks) {
+      if (options.signal?.aborted) throw abortError(options.signal);
+      const bytes = ArrayBuffer.isView(chunk)
+        ? chunk
+        : Buffer.from(chunk as string, (options.encoding || 'utf8') as BufferEncoding);
+      await runAsync(writeAll(descriptor, toData(bytes, null), options.signal));
+    }
+  };
+  // Held throughout, since the chunks may take any time to come.
+  descriptor.retain();
+  try {
+    yield* either<void>(consume, (resolve, reject) => consume().then(resolve, reject));
+  } finally {
+    descriptor.release();
+  }
+}
+
+function defineWrite(defaultFlag: string, takes: 'fd' | 'handle'): Definition {
+  return (guard, file, given, givenOptions) => {
+    const options = toOptions(givenOptions);
+    const flush = toBoolean(options.flush ?? undefined, 'options.flush');
+    const data = takes === 'handle' && isChunks(given) ? given : toData(given, options.encoding);
+    const source = toSource(file, takes);
+    const flags = toFlags(options.flag || defaultFlag);
+    const mode = toMode(options.mode, 0o666);
+    if (typeof source === 'string' && flags & Flag.Write && !options.signal && !isChunks(data)) {
+      return writeFile(guard, source, data, flags | (flush ? Flag.Durable : 0), mode);
+    }
+    return onSource(guard, source, 'write', flags, mode, options, function* (descriptor) {
+      yield* isChunks(data)
+        ? writeChunks(descriptor, data, options)
+        : writeAll(descriptor, data, options.signal);
+      if (flush) yield* viaNode(descriptor, 'fsync');
+    });
+  };
+}
+
+export function toLength(value: unknown = 0): number {
+  return Math.max(0, toInteger(value, 'len', Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER));
+}
+
+export function toCopyFlags(mode: unknown): number {
+  const bits = toModeBits(mode);
+  return (
+    (bits & constants.COPYFILE_EXCL ? Flag.Exclusive : 0) |
+    (bits & constants.COPYFILE_FICLONE_FORCE ? Flag.Clone : 0)
+  );
+}
+
+function* discard(task: Task<unknown>): Task<void> {
+  yield* task;
+}
+
+export const contents: Members = {
+  readFile: { required: 1, run: defineRead('fd'), promise: defineRead('handle') },
+  writeFile: { required: 2, run: defineWrite('w', 'fd'), promise: defineWrite('w', 'handle') },
+  appendFile: { required: 2, run: defineWrite('a', 'fd'), promise: defineWrite('a', 'handle') },
+  truncate: {
+    required: 1,
+    run(guard, file, given) {
+      const length = toLength(given);
+      return onSource(
+        guard,
+        toSource(file, 'fd'),
+        'ftruncate',
+        Flag.Read | Flag.Write,
+        0o666,
+        {},
+        (descriptor) => {
+          descriptor.demandUnsealed('ftruncate');
+          return viaNode(descriptor, 'ftruncate', length);
+        },
+      );
+    },
+  },
+  copyFile: {
+    required: 2,
+    run: (guard, source, dest, mode) =>
+      discard(copyFile(guard, toPath(source, 'src'), toPath(dest, 'dest'), toCopyFlags(mode))),
+  },
+};

@@ -1,0 +1,155 @@
+// Making, moving and removing entries.
+import { hasCode } from '../errors.js';
+import { mkdir, mkdirs, unlink } from '../guard/entries.js';
+import type { Guard } from '../guard/guard.js';
+import { stat } from '../guard/metadata.js';
+import { link, rename, symlink } from '../guard/naming.js';
+import { Flag } from '../native/table.js';
+import { sleep, type Task } from '../native/task.js';
+import { removeDirectory, removeTree } from '../tree/remove.js';
+import { coded, fsError, wrongValue } from './argument-errors.js';
+import {
+  INT32_MAX,
+  type Options,
+  toBoolean,
+  toInteger,
+  toMode,
+  toObject,
+  toPath,
+  UINT32_MAX,
+} from './arguments.js';
+import type { Members } from './forms.js';
+import { NODE } from './node-version.js';
+
+/** Returns the first directory that it made, spelt as the caller spelt it. */
+function* makeParents(guard: Guard, path: string, mode: number): Task<string | undefined> {
+  const made = yield* mkdirs(guard, path, mode);
+  if (made === 0) return undefined;
+  const names = [...path.matchAll(/[^/]+/g)].filter(([name]) => name !== '.');
+  const first = names.at(-made);
+  return (made > 1 && first ? path.slice(0, first.index + first[0].length) : path).toWellFormed();
+}
+
+interface Removal {
+  recursive: boolean;
+  force: boolean;
+  maxRetries: number;
+  retryDelay: number;
+}
+
+function toRemoval(given: unknown): Removal {
+  const options: Options = {
+    recursive: false,
+    force: false,
+    retryDelay: 100,
+    maxRetries: 0,
+    ...toObject(given),
+  };
+  return {
+    recursive: toBoolean(options.recursive ?? null, 'options.recursive'),
+    retryDelay: toInteger(options.retryDelay, 'options.retryDelay', 0, INT32_MAX),
+    maxRetries: toInteger(options.maxRetries, 'options.maxRetries', 0, UINT32_MAX),
+    force: toBoolean(options.force ?? null, 'options.force'),
+  };
+}
+
+function* removeWithRetries(guard: Guard, path: string, removal: Removal): Task<void> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return yield* removeTree(guard, path);
+    } catch (error) {
+      if (hasCode(error, 'ENOENT')) return;
+      if (
+        tries > removal.maxRetries ||
+        !hasCode(error, 'EBUSY', 'EMFILE', 'ENFILE', 'ENOTEMPTY', 'EPERM')
+      )
+        throw error;
+    }
+    yield* sleep(tries * removal.retryDelay);
+  }
+}
+
+function* rm(guard: Guard, path: string, removal: Removal): Task<void> {
+  try {
+    if ((yield* stat(guard, path, Flag.Itself)).isDirectory() && !removal.recursive) {
+      throw fsError('ERR_FS_EISDIR', 'Path is a directory', {
+        code: 'EISDIR',
+        message: 'is a directory',
+        path,
+        syscall: 'rm',
+      });
+    }
+  } catch (error) {
+    if (removal.force && hasCode(error, 'ENOENT')) return;
+    throw error;
+  }
+  yield* removeWithRetries(guard, path, removal);
+}
+
+let hasWarned = false;
+
+function* rmdirRecursive(guard: Guard, path: string, removal: Removal): Task<void> {
+  if (!hasWarned) {
+    const warning =
+      'In future versions of Node.js, fs.rmdir(path, { recursive: true }) will be removed. Use fs.rm(path, { recursive: true }) instead';
+    process.emitWarning(warning, 'DeprecationWarning', 'DEP0147');
+    hasWarned = true;
+  }
+  const isDirectory = (yield* stat(guard, path, Flag.Itself)).isDirectory();
+  yield* isDirectory ? removeWithRetries(guard, path, removal) : removeDirectory(guard, path);
+}
+
+const LINK_TYPES: unknown[] = [undefined, null, 'dir', 'file', 'junction'];
+
+export const entries: Members = {
+  mkdir: {
+    required: 1,
+    run(guard, given, how) {
+      const options = (typeof how === 'object' ? how : { mode: how }) as Options | null;
+      const path = toPath(given);
+      const recursive = toBoolean(options?.recursive, 'options.recursive');
+      return (recursive ? makeParents : mkdir)(guard, path, toMode(options?.mode, 0o777));
+    },
+  },
+  rmdir: {
+    required: 1,
+    run(guard, given, options) {
+      const path = toPath(given);
+      const recursive = (options as Options | null | undefined)?.recursive;
+      if (NODE >= 25 && recursive !== undefined)
+        throw wrongValue('options.recursive', recursive, 'is no longer supported');
+      const removal = toRemoval(options);
+      return removal.recursive
+        ? rmdirRecursive(guard, path, removal)
+        : removeDirectory(guard, path);
+    },
+  },
+  rm: { required: 1, run: (guard, path, options) => rm(guard, toPath(path), toRemoval(options)) },
+  unlink: { required: 1, run: (guard, path) => unlink(guard, toPath(path)) },
+  rename: {
+    required: 2,
+    run: (guard, from, to) => rename(guard, toPath(from, 'oldPath'), toPath(to, 'newPath')),
+  },
+  link: {
+    required: 2,
+    run: (guard, from, to) => link(guard, toPath(from, 'existingPath'), toPath(to, 'newPath')),
+  },
+  symlink: {
+    required: 2,
+    run(guard, target, path, type) {
+      const task = symlink(guard, toPath(target, 'target'), toPath(path));
+      if (NODE >= 23 && !LINK_TYPES.includes(type)) {
+        throw wrongValue(
+          'type',
+          type,
+          "must be one of: 'dir', 'file', 'junction', null, undefined",
+        );
+      }
+      if (typeof type === 'string' && !LINK_TYPES.includes(type)) {
+        const message = `Symlink type must be one of "dir", "file", or "junction". Received "${type}"`;
+        throw coded(Error, 'ERR_FS_INVALID_SYMLINK_TYPE', message);
+      }
+      return task;
+    },
+  },
+};

@@ -1,0 +1,149 @@
+import type { Dirent } from 'node:fs';
+import { systemError } from '../errors.js';
+import type { Guard } from '../guard/guard.js';
+import { type EntryType, list } from '../guard/listing.js';
+import { Route } from '../guard/route.js';
+import { within } from '../guard/within.js';
+import { toBytes } from '../native/names.js';
+import { Flag, isFailure, Op } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { childPath, type Folder, walk } from '../tree/walk.js';
+import { encode, isBytes, type Options, toBoolean, toOptions, toPath } from './arguments.js';
+import type { Members } from './forms.js';
+import { NODE } from './node-version.js';
+
+const { join } = process.getBuiltinModule('node:path');
+const NodeDirent = process.getBuiltinModule('node:fs').Dirent as unknown as new (
+  name: string | Buffer,
+  type: number,
+  parent: string | Buffer,
+) => Dirent;
+
+// In the order of libuv's UV_DIRENT_* numbers.
+const TYPES = '?fdlpscb';
+// Links can multiply a small tree without end.
+const MOST_LINKED_DIRECTORIES = 100_000;
+
+export function toDirent(name: string | Buffer, type: string, parent: string | Buffer): Dirent {
+  return new NodeDirent(name, TYPES.indexOf(type), parent);
+}
+
+/** A directory as its Dirents name it: a Buffer if the caller gave one. */
+export function asGiven(path: string, given: unknown): string | Buffer {
+  return isBytes(given) ? toBytes(path) : path.toWellFormed();
+}
+
+function* readOne(guard: Guard, path: string, given: unknown, options: Options): Task<unknown[]> {
+  const { names, types } = yield* list(new Route(guard, 'read', 'scandir', path));
+  const { encoding } = options;
+  if (!options.withFileTypes) return names.map((name) => encode(name, encoding));
+  const parent = asGiven(path, given);
+  return names.map((name, i) => toDirent(encode(name, encoding), types[i] as string, parent));
+}
+
+/** The route through the link at `path`, if that leads to a directory that may be listed. */
+export function* routeToDirectory(guard: Guard, path: string): Task<Route | undefined> {
+  try {
+    const route = new Route(guard, 'peek', 'scandir', path);
+    return isFailure(yield* route.attempt(Op.access, Flag.Directory)) ? undefined : route;
+  } catch {
+    // A refusal or a loop: the link is listed, and not entered.
+    return undefined;
+  }
+}
+
+export type Visit = (folder: Folder, name: string, type: EntryType, prefix: string) => void;
+
+/**
+ * Visits all beneath `path`; `prefix` is the link, if any, that the folder was reached through. As
+ * in Node, links to directories can be entered, but not one that leads back to where it was found.
+ */
+export function* visitAll(
+  guard: Guard,
+  path: string,
+  entersLinks: boolean,
+  visit: Visit,
+): Task<void> {
+  const queue = [{ prefix: '', passed: [] as string[] }];
+  for (const { prefix, passed } of queue) {
+    if (queue.length > MOST_LINKED_DIRECTORIES && passed.length > 1)
+      throw systemError('ELOOP', { syscall: 'scandir', path });
+    const route = prefix
+      ? yield* routeToDirectory(guard, `${path}/${prefix}`)
+      : new Route(guard, 'read', 'scandir', path);
+    if (!route) continue;
+    yield* within(guard, route, 0, function* (top) {
+      if (passed.some((place) => `${place}/`.startsWith(top.path.replace(/\/?$/, '/')))) return;
+      yield* walk(top, {
+        visit(folder, name, type, scope) {
+          if (scope.denied) return false;
+          visit(folder, name, type, prefix);
+          if (type === 'l' && entersLinks) {
+            queue.push({
+              prefix: `${prefix}${childPath(folder, name)}/`,
+              passed: [...passed, join(top.path, folder.path)],
+            });
+          }
+          return true;
+        },
+      });
+    });
+  }
+}
+
+/** Visits the same entries as `visitAll`, as Dirents. */
+export function direntVisitor(
+  path: string,
+  given: unknown,
+  encoding: Options['encoding'],
+  take: (dirent: Dirent) => void,
+): Visit {
+  let current: Folder | undefined;
+  let parent: string | Buffer;
+  return (folder, name, type, prefix) => {
+    if (folder !== current) {
+      current = folder;
+      const below = folder.path === '' ? prefix.slice(0, -1) : prefix + folder.path;
+      parent = asGiven(below === '' ? path : join(path, below), given);
+    }
+    take(toDirent(encode(name, encoding), type, parent));
+  };
+}
+
+function* readAll(guard: Guard, path: string, given: unknown, options: Options): Task<unknown[]> {
+  const found: unknown[] = [];
+  const { encoding } = options;
+  if (options.withFileTypes) {
+    yield* visitAll(
+      guard,
+      path,
+      NODE >= 22,
+      direntVisitor(path, given, encoding, (dirent) => found.push(dirent)),
+    );
+    return found;
+  }
+  let current: Folder | undefined;
+  let before = '';
+  yield* visitAll(guard, path, true, (folder, name, _type, prefix) => {
+    if (folder !== current) {
+      current = folder;
+      before = folder.path === '' ? prefix : `${prefix}${folder.path}/`;
+    }
+    // Checking the short name spares flattening each joined path.
+    const isPlain = !encoding && name.isWellFormed() && before.isWellFormed();
+    found.push(isPlain ? before + name : encode(before + name, encoding));
+  });
+  return found;
+}
+
+export const readdir: Members = {
+  readdir: {
+    required: 1,
+    run(guard, given, givenOptions) {
+      const options = toOptions(givenOptions);
+      const path = toPath(given);
+      const recursive = toBoolean(options.recursive ?? undefined, 'options.recursive');
+      return (recursive ? readAll : readOne)(guard, path, given, options);
+    },
+  },
+};

@@ -1,0 +1,118 @@
+// Opening, reading, writing and copying single files through a guard.
+import { errorName, systemError } from '../errors.js';
+import { latest } from '../native/stats.js';
+import { Flag, type Handle, isFailure, Op } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import type { Guard } from './guard.js';
+import { OpenFile } from './open-file.js';
+import { attemptPair } from './pair.js';
+import { Route } from './route.js';
+
+const CHANGES = Flag.Write | Flag.Create | Flag.Truncate;
+/** Node's own limit for reading a file whole. */
+export const LARGEST_READ = 2 ** 31 - 1;
+export const NO_LIMIT = Number.MAX_SAFE_INTEGER;
+export const OVERWRITE = Flag.Write | Flag.Create | Flag.Truncate;
+
+/** The route for opening `path` with these flags. */
+export function routeToOpen(guard: Guard, path: string, flags: number): Route {
+  return new Route(guard, flags & CHANGES ? 'write' : 'read', 'open', path);
+}
+
+function withConditions(guard: Guard, flags: number): number {
+  return flags | (flags & Flag.Write ? guard.inPlace : guard.reading);
+}
+
+/** Opens the end of a route from `routeToOpen`. */
+export function* openRoute(
+  guard: Guard,
+  route: Route,
+  flags: number,
+  mode = 0o666,
+): Task<OpenFile> {
+  const handle = route.check<Handle>(
+    yield* route.attempt(Op.open, withConditions(guard, flags), mode),
+  );
+  return new OpenFile(handle, route.path, latest().stats());
+}
+
+export function* open(guard: Guard, path: string, flags: number, mode?: number): Task<OpenFile> {
+  return yield* openRoute(guard, routeToOpen(guard, path, flags), flags, mode);
+}
+
+export function fileTooLarge(size: number): RangeError {
+  return Object.assign(new RangeError(`File size (${size}) is greater than 2 GiB`), {
+    code: 'ERR_FS_FILE_TOO_LARGE',
+  });
+}
+
+/** Reads a whole file; with an encoding, as text. `latest()` then holds its stat record. */
+export function readFile(guard: Guard, path: string, flags?: number): Task<Buffer>;
+export function readFile(
+  guard: Guard,
+  path: string,
+  flags: number,
+  encoding: BufferEncoding,
+): Task<string>;
+export function readFile(
+  guard: Guard,
+  path: string,
+  flags: number,
+  encoding?: BufferEncoding,
+): Task<string | Buffer>;
+export function* readFile(
+  guard: Guard,
+  path: string,
+  flags = 0,
+  encoding?: BufferEncoding,
+): Task<string | Buffer> {
+  const route = routeToOpen(guard, path, flags);
+  const text = encoding === 'utf8' || encoding === 'utf-8' ? Flag.Text : 0;
+  const result = yield* route.attempt(
+    Op.readFile,
+    withConditions(guard, flags) | text,
+    LARGEST_READ,
+  );
+  if (isFailure(result)) {
+    if (errorName(result) === 'EFBIG') throw fileTooLarge(latest().size());
+    if (errorName(result) === 'EISDIR' && !(flags & CHANGES))
+      throw systemError(result, { syscall: 'read' });
+  }
+  const bytes = route.check<string | Buffer>(result);
+  return encoding && typeof bytes !== 'string' ? bytes.toString(encoding) : bytes;
+}
+
+/** Writes in place, as Node does. A string is written as UTF-8. */
+export function* writeFile(
+  guard: Guard,
+  path: string,
+  data: string | Uint8Array,
+  flags = OVERWRITE,
+  mode = 0o666,
+): Task<void> {
+  const route = new Route(guard, 'write', 'open', path);
+  route.check(yield* route.attempt(Op.writeFile, flags | guard.inPlace, mode, 0, data));
+}
+
+/** Copies a file's bytes and mode, into `into` if that is another guard. Returns its size. */
+export function* copyFile(
+  guard: Guard,
+  source: string,
+  dest: string,
+  flags = 0,
+  into = guard,
+  maxBytes = NO_LIMIT,
+): Task<number> {
+  // A trailing slash asks for a directory, which "." does too.
+  const from = new Route(
+    guard,
+    'read',
+    'copyfile',
+    source,
+    dest,
+    source.endsWith('/') ? `${source}.` : source,
+  );
+  const to = new Route(into, 'write', 'copyfile', source, dest);
+  const how = (): number => flags | into.inPlace | (to.slash ? Flag.Directory : 0);
+  return to.check(yield* attemptPair(Op.copyFile, from, to, how, maxBytes, guard.reading));
+}

@@ -1,0 +1,172 @@
+import { addon, loadAddon } from '../native/addon.js';
+import { toNative } from '../native/names.js';
+import { latest } from '../native/stats.js';
+import { Flag, type Handle, isFailure, Op } from '../native/table.js';
+import { refuseRequests, runSync, start, type Task } from '../native/task.js';
+import { invalidOption } from '../options.js';
+import { failure } from './refusal.js';
+import { type Origin, Route } from './route.js';
+import {
+  compileRule,
+  compileRules,
+  HARD_LINKS,
+  type HardLinks,
+  type RootOptions,
+} from './rules.js';
+import { Scope } from './scope.js';
+import { under } from './spelling.js';
+import { realPathOf } from './trusted.js';
+
+/** How paths are kept inside a root. */
+export type Backend = 'openat2' | 'walk' | 'windows';
+
+const RESERVED = ['.rootguard', '.rootguard-*'];
+let reserved: Scope | undefined;
+
+function backendFlags(): number {
+  const wanted = process.env.ROOTGUARD_BACKEND;
+  if (!wanted || wanted === 'openat2') return 0;
+  if (wanted === 'walk') return Flag.Walk;
+  if (wanted === 'pool') return Flag.PoolOnly;
+  throw invalidOption('ROOTGUARD_BACKEND', '"walk", "pool", "openat2" or unset');
+}
+
+/** An open directory with its rules. All disk access goes through one. */
+export class Guard implements Origin {
+  #sealed: string | undefined;
+  #closed = false;
+  #inFlight = 0;
+
+  private constructor(
+    readonly handle: Handle,
+    readonly scope: Scope,
+    readonly spellings: readonly string[],
+    readonly hardLinks: HardLinks,
+    readonly backend: Backend,
+    readonly parent?: Guard,
+  ) {}
+
+  /** Opens a trusted directory. With `null` there are no rules, and reserved names are visible. */
+  static open(directory: string, options: RootOptions | undefined | null): Guard {
+    loadAddon();
+    const { real, spellings } = realPathOf(directory);
+    const { rules, writable, hardLinks } = compileRules(options ?? undefined, 'openRoot', real);
+    reserved ??= Scope.free.narrow(RESERVED.map((glob) => compileRule('deny', glob, RESERVED)));
+    let scope = (options === null ? Scope.free : reserved).narrow(rules, writable);
+    // Node's permission model cannot see what an addon does, so it is asked here.
+    if (process.permission?.has('fs.write', under(real, '*')) === false)
+      scope = scope.narrow([], []);
+
+    const handle = addon.run(Op.openRoot, undefined, toNative(real), backendFlags());
+    if (isFailure(handle)) throw failure(handle, { syscall: 'open', path: directory });
+    const posix = latest().field(0) === 1 ? 'openat2' : 'walk';
+    const backend = process.platform === 'win32' ? 'windows' : posix;
+    return new Guard(handle as Handle, scope, spellings, hardLinks ?? 'read', backend);
+  }
+
+  /** The real path that the directory had when it was opened. */
+  get path(): string {
+    return this.spellings[0] as string;
+  }
+
+  get sealed(): string | undefined {
+    return this.#sealed ?? this.parent?.sealed;
+  }
+
+  get closed(): boolean {
+    return this.#closed || this.parent?.closed === true;
+  }
+
+  /** The condition for changing a file in place. */
+  get inPlace(): number {
+    return this.hardLinks === 'allow' ? 0 : Flag.SingleLink;
+  }
+
+  /** The condition for reading a file. */
+  get reading(): number {
+    return this.hardLinks === 'deny' ? Flag.SingleLink : 0;
+  }
+
+  /** From now on nothing is changed through this guard, its subs or their open descriptors. */
+  seal(why: string): void {
+    this.#sealed ??= why;
+  }
+
+  /**
+   * Opens the directory at the end of `route` as a guard under the rules that hold there.
+   * Flag.Read makes its handle one that can be locked and synced. The caller closes it.
+   */
+  *enter(route: Route, flags = 0): Task<Guard> {
+    const handle = route.check<Handle>(yield* route.attempt(Op.open, flags | Flag.Directory));
+    const path = under(this.path, route.clean);
+    return new Guard(handle, route.scope, [path], this.hardLinks, this.backend, this);
+  }
+
+  /** Opens a narrower root, with rules of its own as well. */
+  *sub(path: string, options?: RootOptions): Task<Guard> {
+    const route = new Route(this, 'read', 'open', path);
+    const {
+      rules,
+      writable,
+      hardLinks = this.hardLinks,
+    } = compileRules(options, 'sub', under(this.path, path));
+    const inner = yield* this.enter(route);
+    const aliases = this.spellings.flatMap((spelling) =>
+      path.split(/[\\/]/).includes('..')
+        ? [under(spelling, route.clean)]
+        : [under(spelling, route.clean), under(spelling, path)],
+    );
+    const strictest = Math.max(HARD_LINKS.indexOf(hardLinks), HARD_LINKS.indexOf(this.hardLinks));
+    return new Guard(
+      inner.handle,
+      inner.scope.narrow(rules, writable),
+      [...new Set([inner.path, ...aliases])],
+      HARD_LINKS[strictest] as HardLinks,
+      this.backend,
+      this,
+    );
+  }
+
+  /** Calls in flight finish; later ones fail with EBADF. */
+  close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    if (this.#inFlight === 0) addon.run(Op.close, this.handle);
+  }
+
+  sync<T>(task: Task<T>): T {
+    const admitted = this.#admit(task);
+    try {
+      return runSync(admitted);
+    } finally {
+      this.#release();
+    }
+  }
+
+  start<T>(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void): void {
+    start(
+      this.#admit(task),
+      (value) => {
+        this.#release();
+        resolve(value);
+      },
+      (error) => {
+        this.#release();
+        reject(error);
+      },
+    );
+  }
+
+  async<T>(task: Task<T>): Promise<T> {
+    return new Promise((resolve, reject) => this.start(task, resolve, reject));
+  }
+
+  #admit<T>(task: Task<T>): Task<T> {
+    this.#inFlight++;
+    return this.closed ? refuseRequests(task) : task;
+  }
+
+  #release(): void {
+    if (--this.#inFlight === 0 && this.#closed) addon.run(Op.close, this.handle);
+  }
+}

@@ -1,0 +1,84 @@
+import type { Stats } from 'node:fs';
+import { latest } from '../native/stats.js';
+import { type Handle, isFailure, Op, type Request, type Result } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { failure } from './refusal.js';
+
+const CHUNK = 1024 * 1024;
+
+/** A file or directory that a guard has opened and checked. Whoever opened it closes it. */
+export class OpenFile {
+  /** `path` is for errors. `stats` are from the moment of opening. */
+  constructor(
+    readonly handle: Handle,
+    readonly path: string,
+    readonly stats: Stats,
+  ) {}
+
+  *#run(syscall: string, request: Request): Task<number> {
+    const result: Result = yield request;
+    if (isFailure(result)) throw failure(result, { syscall, path: this.path });
+    return Number(result);
+  }
+
+  /** Fills `buffer`; the count is short only at the end of the file. */
+  read(buffer: Uint8Array, position: number): Task<number> {
+    return this.#run('read', [Op.read, this.handle, '', 0, position, 0, buffer]);
+  }
+
+  /** Passes the whole file to `take`, a chunk at a time in one reused buffer. Returns its size. */
+  *readThrough(take: (chunk: Buffer) => Task<unknown> | undefined): Task<number> {
+    const buffer = Buffer.allocUnsafe(Math.min(CHUNK, Math.max(this.stats.size + 1, 4096)));
+    for (let size = 0; ; ) {
+      const count = yield* this.read(buffer, size);
+      size += count;
+      const taking = count > 0 ? take(buffer.subarray(0, count)) : undefined;
+      if (taking) yield* taking;
+      if (count < buffer.length) return size;
+    }
+  }
+
+  /** Writes all of `data`, by default after what was last written. */
+  write(data: string | Uint8Array, position = -1): Task<number> {
+    return this.#run('write', [Op.write, this.handle, '', 0, position, 0, data]);
+  }
+
+  *stat(): Task<Stats> {
+    yield* this.#run('fstat', [Op.stat, this.handle]);
+    return latest().stats();
+  }
+
+  chmod(mode: number): Task<number> {
+    return this.#run('fchmod', [Op.chmod, this.handle, '', 0, mode]);
+  }
+
+  chown(uid: number, gid: number): Task<number> {
+    return this.#run('fchown', [Op.chown, this.handle, '', 0, uid, gid]);
+  }
+
+  sync(): Task<number> {
+    return this.#run('fsync', [Op.sync, this.handle]);
+  }
+
+  /** Takes the kernel's lock if nobody holds it. Closing, or the process's end, releases it. */
+  *tryLock(flags = 0): Task<boolean> {
+    return (yield* this.#run('flock', [Op.lock, this.handle, '', flags])) === 1;
+  }
+
+  close(): Task<number> {
+    return this.#run('close', [Op.close, this.handle]);
+  }
+
+  /** Runs `task` and closes the file. The task's error wins over an error in closing. */
+  *closeAfter<T>(task: Task<T>): Task<T> {
+    let value: T;
+    try {
+      value = yield* task;
+    } catch (error) {
+      yield [Op.close, this.handle];
+      throw error;
+    }
+    yield* this.close();
+    return value;
+  }
+}

@@ -1,0 +1,151 @@
+import type { Rule, Segment } from './rules.js';
+
+type Writable = readonly string[];
+
+interface Facts {
+  segments: readonly Segment[];
+  denied: Rule | undefined;
+  readOnly: Rule | undefined;
+  ungranted: readonly Writable[];
+}
+
+const listIds = new WeakMap<Writable, number>();
+let listCount = 0;
+
+function idOf(list: Writable): number {
+  if (!listIds.has(list)) listIds.set(list, listCount++);
+  return listIds.get(list) as number;
+}
+
+/** Adds what follows from `rule` having matched up to the segment `next`, or in full. */
+function advance(
+  facts: Facts & { segments: Segment[] },
+  rule: Rule,
+  next: Segment | undefined,
+): void {
+  if (next) facts.segments.push(next);
+  else if (rule.kind === 'deny') facts.denied ??= rule;
+  else if (rule.kind === 'readOnly') facts.readOnly ??= rule;
+  else facts.ungranted = facts.ungranted.filter((list) => list !== rule.list);
+}
+
+/**
+ * What the rules say of one path and of all that could lie beneath it: a state of the automaton
+ * that the rules form. It depends on names alone, so remembering it can never go stale.
+ */
+export class Scope {
+  /** The rule that hides this path. */
+  readonly denied: Rule | undefined;
+  /** The rule that keeps it from changing. */
+  readonly readOnly: Rule | undefined;
+  /** The `writable` lists, of this root and those it narrows, that do not cover it. */
+  readonly ungranted: readonly Writable[];
+  readonly isWritable: boolean;
+  readonly #segments: readonly Segment[];
+  readonly #family: Map<string, Scope>;
+  #sieve: RegExp | undefined;
+  #unmatched: Scope | undefined;
+
+  private constructor(facts: Facts, family: Map<string, Scope>) {
+    this.denied = facts.denied;
+    this.readOnly = facts.readOnly;
+    this.ungranted = facts.ungranted;
+    this.isWritable = !facts.denied && !facts.readOnly && facts.ungranted.length === 0;
+    this.#segments = facts.segments;
+    this.#family = family;
+  }
+
+  /** No rules at all. */
+  static readonly free = this.#intern(
+    { segments: [], denied: undefined, readOnly: undefined, ungranted: [] },
+    new Map(),
+  );
+
+  static #intern(facts: Facts, family: Map<string, Scope>): Scope {
+    const { denied, readOnly } = facts;
+    const ungranted = [...new Set(facts.ungranted)];
+    const matters = ({ rule }: Segment): boolean =>
+      !denied &&
+      (rule.kind === 'deny' ||
+        (!readOnly && (rule.kind === 'readOnly' || ungranted.includes(rule.list))));
+    const segments = [...new Set(facts.segments)].filter(matters).sort((a, b) => a.id - b.id);
+    const verdict = denied ?? readOnly;
+    const key = `${segments.map(({ id }) => id)} ${ungranted.map(idOf).sort()} ${verdict?.kind} ${verdict?.glob}`;
+    let scope = family.get(key);
+    if (!scope) {
+      scope = new Scope({ segments, denied, readOnly, ungranted }, family);
+      family.set(key, scope);
+    }
+    return scope;
+  }
+
+  #facts(segments: Segment[]): Facts & { segments: Segment[] } {
+    return { segments, denied: this.denied, readOnly: this.readOnly, ungranted: this.ungranted };
+  }
+
+  /** The scope of a root at this path that has these rules as well. */
+  narrow(rules: readonly Rule[], writable?: Writable): Scope {
+    const facts = this.#facts([...this.#segments]);
+    if (writable) facts.ungranted = [...facts.ungranted, writable];
+    for (const rule of rules) advance(facts, rule, rule.first);
+    return Scope.#intern(facts, new Map());
+  }
+
+  child(name: string): Scope {
+    if (this.#segments.length === 0) return this;
+    // One test clears nearly every name: it is ASCII and no rule has anything to say of it.
+    this.#sieve ??= new RegExp(
+      ['[^\\0-\\x7f]', ...this.#segments.map(({ pattern }) => pattern.sieve)].join('|'),
+      'is',
+    );
+    const matched = this.#sieve.test(name)
+      ? this.#segments.filter(({ pattern }) => pattern.matches(name))
+      : undefined;
+    if (matched?.length) return this.#after(matched);
+    return this.unmatched;
+  }
+
+  /** The scope of a child that no rule names. */
+  get unmatched(): Scope {
+    this.#unmatched ??= this.#after([]);
+    return this.#unmatched;
+  }
+
+  #after(matched: readonly Segment[]): Scope {
+    const facts = this.#facts(this.#segments.filter(({ floats }) => floats));
+    for (const { rule, next } of matched) advance(facts, rule, next);
+    return Scope.#intern(facts, this.#family);
+  }
+
+  /** The scope of a clean relative path. */
+  at(path: string): Scope {
+    let scope: Scope = this;
+    for (let start = 0; scope.#segments.length > 0 && start < path.length; ) {
+      const slash = path.indexOf('/', start);
+      const end = slash < 0 ? path.length : slash;
+      const name = path.slice(start, end);
+      if (name !== '.') scope = scope.child(name);
+      start = end + 1;
+    }
+    return scope;
+  }
+
+  /** The scope of an entry that two paths lead to: it is under the rules of both. */
+  and(other: Scope): Scope {
+    if (other === this) return this;
+    const facts = this.#facts([...this.#segments, ...other.#segments]);
+    facts.denied ??= other.denied;
+    facts.readOnly ??= other.readOnly;
+    facts.ungranted = [...facts.ungranted, ...other.ungranted];
+    return Scope.#intern(facts, this.#family);
+  }
+
+  /** A rule that protects something beneath this path, but not the same entry beneath any of `others`. */
+  ruleMissingFrom(...others: Scope[]): Rule | undefined {
+    return this.#segments.find(
+      (segment) =>
+        segment.rule.kind !== 'writable' &&
+        !others.some((other) => other.#segments.includes(segment)),
+    )?.rule;
+  }
+}

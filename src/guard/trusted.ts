@@ -1,0 +1,24 @@
+// The one place that goes to the disk by path: finding the directory that a root is opened on.
+import { fromBytes, toBytes } from '../native/names.js';
+import { under } from './spelling.js';
+
+const { realpathSync } = process.getBuiltinModule('node:fs');
+
+/** The directory's real path, and every absolute spelling that paths beneath it may use. */
+export function realPathOf(directory: string): { real: string; spellings: string[] } {
+  const resolved = (path: string): string =>
+    fromBytes(realpathSync.native(toBytes(path), 'buffer'));
+  const real = resolved(directory);
+  if (process.permission?.has('fs.read', under(real, '*')) === false) {
+    const message = `Access to all of ${real} has been restricted. Use --allow-fs-read to allow it.`;
+    throw Object.assign(new Error(message), {
+      code: 'ERR_ACCESS_DENIED',
+      permission: 'FileSystemRead',
+      resource: real,
+    });
+  }
+  const given = under('.', directory);
+  // Tidying away a ".." that follows a link would name another directory.
+  const isFaithful = !/[^\\/.][\\/]+\.\.(?:[\\/]|$)/.test(directory);
+  return { real, spellings: given !== real && isFaithful ? [real, given] : [real] };
+}

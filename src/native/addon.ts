@@ -1,0 +1,47 @@
+import { RootguardError } from '../errors.js';
+import { Flag, Op, type Request, type Result, Stop } from './table.js';
+
+const { createRequire } = process.getBuiltinModule('node:module');
+const { dirname } = process.getBuiltinModule('node:path');
+
+type BatchArguments = [requests: readonly Request[], inOrder: boolean, records?: Uint8Array];
+
+export interface Addon {
+  run(...request: Request): Result;
+  /** Gives the result if it could be had without waiting; otherwise calls `done` with it. */
+  start(done: (result: Result) => void, ...request: Request): Result | undefined;
+  runBatch(...batch: BatchArguments): Result[];
+  startBatch(done: (results: Result[]) => void, ...batch: BatchArguments): void;
+  /** The stat record of the latest single call. */
+  record: ArrayBuffer;
+  table: string;
+}
+
+/** Loads one of this package's dependencies at the moment it is first needed. */
+export function load<T>(name: string): T {
+  return createRequire(import.meta.url)(name);
+}
+
+/** Set by `loadAddon`, which every root calls before anything else can run. */
+export let addon: Addon;
+
+export function loadAddon(): void {
+  if (addon) return;
+  try {
+    const manifest = createRequire(import.meta.url).resolve('rootguard/package.json');
+    const loaded = load<(directory: string) => Addon>('node-gyp-build')(dirname(manifest));
+    if (loaded.table !== `${[Op, Flag, Stop].flatMap(Object.keys).join(' ')} `) {
+      throw new Error('the binary was built from another version of rootguard');
+    }
+    addon = loaded;
+  } catch (cause) {
+    const platform = `${process.platform}-${process.arch}`;
+    const reason = (cause as Error).message.trim();
+    throw new RootguardError(
+      'addon_unavailable',
+      `rootguard's native addon (rootguard.node) could not be loaded on ${platform}, and nothing runs without it: ${reason}\n` +
+        'If this program is bundled, keep "rootguard" external. Otherwise build it from source: npx node-gyp rebuild --directory node_modules/rootguard',
+      { platform, reason, cause },
+    );
+  }
+}

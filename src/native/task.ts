@@ -1,0 +1,166 @@
+// Every operation is written once, as a generator of steps. The two drivers here run it either way.
+import { addon } from './addon.js';
+import type { Records } from './stats.js';
+import { type Request, type Result, Stop } from './table.js';
+
+const { setImmediate, setTimeout } = process.getBuiltinModule('node:timers');
+
+/** A step that is not a single request, in its two forms. */
+interface Either<T> {
+  sync(): T;
+  async(resolve: (value: T) => void, reject: (error: unknown) => void): void;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: each kind of step resumes the task with its own type
+export type Task<T> = Generator<Request | Either<unknown>, T, any>;
+
+export function* either<T>(sync: Either<T>['sync'], async: Either<T>['async']): Task<T> {
+  return yield { sync, async };
+}
+
+/** Waits for a promise in the async driver. The sync driver passes the value on as it is. */
+export function settled<T>(value: T | PromiseLike<T>): Task<T> {
+  return either(
+    () => value as T,
+    (resolve, reject) => Promise.resolve(value).then(resolve, reject),
+  );
+}
+
+/** Waits on a timer, never on a pool thread. */
+export function sleep(ms: number): Task<void> {
+  return either<void>(
+    () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+    (resolve) => setTimeout(resolve, ms),
+  );
+}
+
+/** Lets the event loop turn in the middle of long work. */
+export function breathe(): Task<void> {
+  return either<void>(
+    () => {},
+    (resolve) => setImmediate(resolve),
+  );
+}
+
+export interface BatchOptions {
+  /** One after another instead of across threads. A failure does not stop the later ones. */
+  inOrder?: boolean;
+  /** Receives each request's stat record. */
+  records?: Records;
+}
+
+/** Runs many requests in one native call. Links are reported in the results, never followed. */
+export function* batch(requests: readonly Request[], options: BatchOptions = {}): Task<Result[]> {
+  const { inOrder = false, records } = options;
+  if (requests.length === 0) return [];
+  if (requests.length === 1 && !records) return [yield requests[0] as Request];
+  return yield* either<Result[]>(
+    () => addon.runBatch(requests, inOrder, records?.bytes),
+    (resolve) => addon.startBatch(resolve, requests, inOrder, records?.bytes),
+  );
+}
+
+/** Runs `task` with every request failing as on a closed handle. */
+export function* refuseRequests<T>(task: Task<T>): Task<T> {
+  for (let next = task.next(); ; ) {
+    if (next.done) return next.value;
+    next = task.next(Array.isArray(next.value) ? Stop.Closed : yield next.value);
+  }
+}
+
+export function runSync<T>(task: Task<T>): T {
+  for (let next = task.next(); ; ) {
+    if (next.done) return next.value;
+    const step = next.value;
+    let result: unknown;
+    try {
+      result = Array.isArray(step)
+        ? addon.run(...(step as unknown as Request))
+        : (step as Either<unknown>).sync();
+    } catch (error) {
+      next = task.throw(error);
+      continue;
+    }
+    next = task.next(result);
+  }
+}
+
+// Requests that the kernel can answer from memory run on the event loop, this many at a stretch.
+const MOST_INLINE_STEPS = 48;
+
+class AsyncRun<T> {
+  readonly #task: Task<T>;
+  readonly #resolve: (value: T) => void;
+  readonly #reject: (error: unknown) => void;
+  #hasWaited = false;
+
+  constructor(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void) {
+    this.#task = task;
+    this.#resolve = resolve;
+    this.#reject = reject;
+  }
+
+  readonly #resume = (result: unknown): void => {
+    this.#hasWaited = true;
+    this.advance(result, false);
+  };
+
+  advance(input: unknown, isError: boolean): void {
+    for (let steps = 0; ; steps++) {
+      let next: IteratorResult<Request | Either<unknown>, T>;
+      try {
+        next = isError ? this.#task.throw(input) : this.#task.next(input);
+      } catch (error) {
+        this.#settle(this.#reject, error);
+        return;
+      }
+      if (next.done) {
+        this.#settle(this.#resolve, next.value);
+        return;
+      }
+      try {
+        input = this.#start(next.value, steps >= MOST_INLINE_STEPS);
+        isError = false;
+        if (input === undefined) return;
+      } catch (error) {
+        input = error;
+        isError = true;
+      }
+    }
+  }
+
+  #start(step: Request | Either<unknown>, mustYield: boolean): Result | undefined {
+    if (!Array.isArray(step)) {
+      (step as Either<unknown>).async(this.#resume, (error) => {
+        this.#hasWaited = true;
+        this.advance(error, true);
+      });
+      return undefined;
+    }
+    const request = step as unknown as Request;
+    if (!mustYield) return addon.start(this.#resume, ...request);
+    setImmediate(() => {
+      const result = addon.start(this.#resume, ...request);
+      if (result !== undefined) this.#resume(result);
+    });
+    return undefined;
+  }
+
+  // Always by way of the event loop, so that a hot loop of awaited calls cannot starve timers.
+  #settle<V>(settle: (value: V) => void, value: V): void {
+    if (this.#hasWaited) settle(value);
+    else setImmediate(settle, value);
+  }
+}
+
+export function start<T>(
+  task: Task<T>,
+  resolve: (value: T) => void,
+  reject: (error: unknown) => void,
+): void {
+  new AsyncRun(task, resolve, reject).advance(undefined, false);
+}
+
+export function runAsync<T>(task: Task<T>): Promise<T> {
+  return new Promise((resolve, reject) => start(task, resolve, reject));
+}

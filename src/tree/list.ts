@@ -1,0 +1,33 @@
+import type { Guard } from '../guard/guard.js';
+import type { EntryType } from '../guard/listing.js';
+import type { Scope } from '../guard/scope.js';
+import type { Task } from '../native/task.js';
+import { childPath, type WalkOptions, walk } from './walk.js';
+
+export interface TreeEntry {
+  /** Clean, and relative to the top of the tree. */
+  path: string;
+  type: EntryType;
+  scope: Scope;
+}
+
+export interface ListOptions extends Omit<WalkOptions, 'visit'> {
+  /** Decides on every entry, denied ones too; a directory left out is not entered. Default: not denied. */
+  keep?: ((entry: TreeEntry) => boolean) | undefined;
+}
+
+/** Everything beneath `top`, parents before their children. */
+export function* listTree(top: Guard, options: ListOptions = {}): Task<TreeEntry[]> {
+  const entries: TreeEntry[] = [];
+  const { keep } = options;
+  yield* walk(top, {
+    ...options,
+    visit(folder, name, type, scope) {
+      const entry = { path: childPath(folder, name), type, scope };
+      const kept = keep ? keep(entry) : !scope.denied;
+      if (kept) entries.push(entry);
+      return kept;
+    },
+  });
+  return entries;
+}

@@ -1,0 +1,126 @@
+import { errorName, hasCode, systemError } from '../errors.js';
+import type { Guard } from '../guard/guard.js';
+import { parseListing } from '../guard/listing.js';
+import { refusal, ruleRefusal } from '../guard/refusal.js';
+import { Route } from '../guard/route.js';
+import { isAbandoned, isTemporary } from '../guard/temporary.js';
+import { within } from '../guard/within.js';
+import { toNative } from '../native/names.js';
+import { latest } from '../native/stats.js';
+import { Flag, isFailure, Op, type Operation, type Result } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { each, errorOf, hasFailed } from './each.js';
+import { childPath, type WalkOptions, walk } from './walk.js';
+
+export type RemoveOptions = Pick<WalkOptions, 'sameMount' | 'reclaim'>;
+
+/**
+ * Removes everything beneath `top`, or only the children that `only` names. If a rule protects
+ * any of it, nothing is removed. After any other failure the rest still goes, and then it throws.
+ */
+function* empty(
+  top: Guard,
+  call: Route,
+  options: RemoveOptions,
+  only?: readonly string[],
+): Task<void> {
+  const files: string[] = [];
+  const directories: string[] = [];
+  const unlisted = new Map<string, Error>();
+  let firstError: Error | undefined;
+  yield* walk(top, {
+    ...options,
+    unlisted: (folder, error) => unlisted.set(folder.path, error),
+    visit(folder, name, type, scope) {
+      if (only && folder.path === '' && !only.includes(name)) return false;
+      // Temporary entries are denied too, but must not keep their directory alive.
+      if (!scope.isWritable && folder.scope.isWritable && !isTemporary(name)) {
+        throw ruleRefusal(scope, call, 'something beneath it');
+      }
+      (type === 'd' ? directories : files).push(childPath(folder, name));
+      return true;
+    },
+  });
+
+  const flags = options.sameMount ? Flag.SameMount : 0;
+  const removeAll = (paths: string[], operation: Operation, syscall: string): Task<void> =>
+    each(paths, {
+      inOrder: operation === Op.rmdir,
+      request: (path) => [operation, top.handle, toNative(path), flags],
+      result(path, result) {
+        if (firstError || !hasFailed(result)) return;
+        const error = errorOf(result, syscall, top, path);
+        if (error.code !== 'ENOENT') firstError = unlisted.get(path) ?? error;
+      },
+    });
+  yield* removeAll(files, Op.unlink, 'unlink');
+  yield* removeAll(directories.reverse(), Op.rmdir, 'rmdir');
+  firstError ??= unlisted.get('');
+  if (firstError) throw firstError;
+}
+
+/** Removes the temporary entries among `names`, in `directory`, whose makers are gone. */
+export function* sweep(directory: Guard, names: readonly string[]): Task<void> {
+  const abandoned: string[] = [];
+  for (const name of names) {
+    if (isTemporary(name) && (yield* isAbandoned(directory.handle, name))) abandoned.push(name);
+  }
+  if (abandoned.length === 0) return;
+  const call = new Route(directory, 'read', 'rm', '.');
+  yield* empty(directory, call, { sameMount: true, reclaim: true }, abandoned);
+}
+
+function isNotEmpty(result: Result): boolean {
+  return isFailure(result) && (errorName(result) === 'ENOTEMPTY' || errorName(result) === 'EEXIST');
+}
+
+function* sweepIfOnlyTemporary(directory: Guard): Task<void> {
+  const listed: Result = yield [Op.list, directory.handle, '.', Flag.Text];
+  if (hasFailed(listed)) return;
+  const { names } = parseListing(listed as string | Buffer);
+  if (names.every(isTemporary)) yield* sweep(directory, names);
+}
+
+function* checkRemovable(route: Route): Task<void> {
+  route.check(yield* route.climb());
+  if (route.dots) route.check(yield* route.attempt(Op.access));
+  if (route.dots) throw systemError(route.dots === '.' ? 'EINVAL' : 'ENOTEMPTY', route);
+  if (route.clean === '.')
+    throw refusal('outside', route, 'the root itself cannot be removed, only what it holds');
+}
+
+/** Removes a directory that is empty, or that only looks so because a writer crashed in it. */
+export function* removeDirectory(guard: Guard, path: string): Task<void> {
+  const route = new Route(guard, 'write', 'rmdir', path);
+  yield* checkRemovable(route);
+  let result = yield* route.attempt(Op.rmdir);
+  if (isNotEmpty(result)) {
+    yield* within(guard, route, Flag.Itself, sweepIfOnlyTemporary);
+    result = yield* route.attempt(Op.rmdir);
+  }
+  route.check(result);
+}
+
+/** Removes an entry and all beneath it, never following a link. ENOENT if there is none. */
+export function* removeTree(guard: Guard, path: string, options: RemoveOptions = {}): Task<void> {
+  const route = new Route(guard, 'write', 'rm', path);
+  yield* checkRemovable(route);
+  // A trailing slash asks for a directory, but must not lead through a link.
+  const { slash } = route;
+  route.slash = false;
+  const flags = Flag.Itself | (options.sameMount ? Flag.SameMount : 0);
+  route.check(yield* route.attempt(Op.stat, flags));
+  if (!latest().stats().isDirectory()) {
+    route.check(yield* route.attempt(Op.unlink, slash ? Flag.Directory : 0));
+    return;
+  }
+  if (options.reclaim) yield* route.attempt(Op.chmod, flags | Flag.Directory, 0o700);
+  try {
+    yield* within(guard, route, flags, (top) => empty(top, route, options));
+  } catch (error) {
+    // An empty directory can go even if it cannot be read.
+    if (!hasCode(error, 'EACCES') || isFailure(yield* route.attempt(Op.rmdir))) throw error;
+    return;
+  }
+  route.check(yield* route.attempt(Op.rmdir));
+}
