@@ -1,0 +1,2 @@
+.ci/debian.sh g++ make python3 git zip unzip bubblewrap
+npm ci

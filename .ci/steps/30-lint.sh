@@ -1,0 +1,2 @@
+.ci/debian.sh clang-format-19 clang-tidy-19
+npm run lint
