@@ -1,7 +1,7 @@
 // Builds dist/: declarations from tsc, and JavaScript joined into a few files, because Node takes
 // longer to load many small modules than rootguard takes to open a root.
 import { execFileSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
@@ -14,7 +14,9 @@ const published = [
 
 rmSync('dist', { recursive: true, force: true });
 await build({
-  entryPoints: published.map((path) => path.replace('dist/', 'src/').replace(/\.js$/, '.ts')),
+  entryPoints: published
+    .map((path) => path.replace('dist/', 'src/').replace(/\.js$/, '.ts'))
+    .filter(existsSync),
   outbase: 'src',
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
