@@ -1,4 +1,7 @@
 import type { PathLike } from 'node:fs';
+import type { Content } from './files/content.js';
+import { readVersioned } from './files/version.js';
+import { type WriteOptions, writeAtomic } from './files/write.js';
 import { toPath } from './fs/arguments.js';
 import { createFs, type Fs } from './fs/index.js';
 import { type Backend, Guard } from './guard/guard.js';
@@ -27,6 +30,21 @@ export class Root {
   get fs(): Fs {
     this.#fs ??= createFs(this.#guard);
     return this.#fs;
+  }
+
+  async read(
+    path: PathLike,
+    encoding?: BufferEncoding,
+  ): Promise<{ data: Buffer | string; version: string }> {
+    const { data, version } = await this.#guard.async(readVersioned(this.#guard, toPath(path)));
+    return { data: encoding ? data.toString(encoding) : data, version };
+  }
+
+  async write(path: PathLike, data: Content, options?: WriteOptions): Promise<{ version: string }> {
+    const { version } = await this.#guard.async(
+      writeAtomic(this.#guard, toPath(path), data, options),
+    );
+    return { version };
   }
 
   /** Opens a directory beneath this root as a narrower root, under this one's rules as well. */

@@ -1,0 +1,101 @@
+// The temporary file beside a target that takes its place once it is complete.
+import type { Stats } from 'node:fs';
+import { errorName, hasCode, systemError } from '../errors.js';
+import type { OpenFile } from '../guard/open-file.js';
+import { Flag, isFailure, Op, type Result } from '../native/table.js';
+import { sleep, type Task } from '../native/task.js';
+import { makeTemporary } from './leftovers.js';
+import { type Place, UNSUPPORTED } from './place.js';
+import { versionConflict } from './version.js';
+
+// On Windows a scanner or an editor that has the target open makes a rename fail for a while.
+const BUSY = process.platform === 'win32' ? ['EPERM', 'EACCES', 'EBUSY'] : [];
+const LONGEST_BUSY = 2000;
+
+function* ifSupported(change: Task<unknown>): Task<boolean> {
+  try {
+    yield* change;
+    return true;
+  } catch (error) {
+    if (hasCode(error, ...UNSUPPORTED)) return false;
+    throw error;
+  }
+}
+
+export class Draft {
+  #has: Pick<Stats, 'uid' | 'gid' | 'mode'>;
+  #isPublished = false;
+
+  private constructor(
+    readonly place: Place,
+    readonly name: string,
+    readonly file: OpenFile,
+    readonly forceMode: number | undefined,
+  ) {
+    this.#has = file.stats;
+  }
+
+  /** Runs `use` with a new draft, which is removed unless it gets published. */
+  static *with<T>(
+    place: Place,
+    modes: { mode?: number | undefined; forceMode?: number | undefined },
+    use: (draft: Draft) => Task<T>,
+  ): Task<T> {
+    const { found, directory, route } = place;
+    // Until it has the target's owner and group, the target's mode would let others in.
+    const mode = found ? found.mode & 0o600 : (modes.forceMode ?? modes.mode ?? 0o666);
+    const { name, file } = yield* makeTemporary(directory, route, mode);
+    const draft = new Draft(place, name, file, modes.forceMode);
+    try {
+      return yield* use(draft);
+    } finally {
+      if (!draft.#isPublished) {
+        yield [Op.close, file.handle];
+        yield [Op.unlink, directory.handle, name];
+      }
+    }
+  }
+
+  /** Takes the owner, group and mode of the target as it was last seen. */
+  *resembleTarget(): Task<void> {
+    const has = this.#has;
+    const { uid, gid, mode } = this.place.found ?? has;
+    let wanted = (this.forceMode ?? mode) & 0o777;
+    this.#has = { uid, gid, mode: wanted };
+    if (uid !== has.uid || gid !== has.gid) {
+      const hasGroup =
+        (yield* ifSupported(this.file.chown(uid, gid))) ||
+        gid === has.gid ||
+        (yield* ifSupported(this.file.chown(-1, gid)));
+      // Another group gets no more than everyone has.
+      if (!hasGroup) wanted &= 0o707 | ((wanted & 0o007) << 3);
+    }
+    if (wanted !== (has.mode & 0o777)) yield* ifSupported(this.file.chmod(wanted));
+  }
+
+  /** Renames the draft to the target's name. The caller holds the directory's lock. */
+  *publish(mustBeNew: boolean): Task<void> {
+    const { route, name, directory } = this.place;
+    const { handle } = directory;
+    // A network disk may report a failed write only on closing.
+    yield* this.file.close();
+    const flags = mustBeNew ? Flag.Exclusive : 0;
+    for (const started = Date.now(); ; ) {
+      route.demandWrite();
+      const result: Result = yield [Op.rename, handle, this.name, flags, 0, 0, handle, name];
+      if (!isFailure(result)) break;
+      const code = errorName(result);
+      if (code === 'EEXIST' && mustBeNew)
+        throw versionConflict(route.path, null, yield* this.place.version());
+      if (!BUSY.includes(code) || Date.now() - started > LONGEST_BUSY) {
+        const advice =
+          code === 'EBUSY'
+            ? 'the file is a mount point or in use, so it cannot be replaced; root.fs.writeFile writes in place'
+            : undefined;
+        throw systemError(result, { syscall: 'rename', path: route.path }, advice);
+      }
+      yield* sleep(20);
+    }
+    this.#isPublished = true;
+  }
+}

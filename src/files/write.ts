@@ -1,0 +1,140 @@
+// Replacing a file atomically.
+import { RootguardError } from '../errors.js';
+import type { Guard } from '../guard/guard.js';
+import { Route } from '../guard/route.js';
+import { toNative } from '../native/names.js';
+import { isLink, Op, type Result } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { eachChunk, type Source, toSource } from './content.js';
+import { Draft } from './draft.js';
+import { sweepLeftovers } from './leftovers.js';
+import { inTurn, type Patience, withLock } from './lock.js';
+import { Place, parentOf, syncDirectory } from './place.js';
+import { addToHash, newHash, versionConflict, versionOf } from './version.js';
+
+/** Options of `root.write`. */
+export interface WriteOptions {
+  /** Write only if the file has this version. `null`: only if it does not exist. */
+  ifVersion?: string | null | undefined;
+  /** More than this is `limit_exceeded`, and nothing is written. */
+  maxBytes?: number | undefined;
+  /** `false` skips the syncs: still atomic if the process dies, but not if the machine does. */
+  durable?: boolean | undefined;
+  /** The mode of a new file, before the umask. An existing file keeps its own. Default: 0o666. */
+  mode?: number | undefined;
+  /** Milliseconds to wait for another process before `lock_timeout`. Default: 10,000. */
+  lockTimeout?: number | undefined;
+}
+
+interface Replacing extends WriteOptions, Patience {
+  /** The exact mode of the result, whatever the file had. A read-only file is replaced too. */
+  forceMode?: number | undefined;
+}
+
+export interface Written {
+  version: string;
+  size: number;
+}
+
+// Up to this size, hashing the target twice costs less than a draft that loses.
+const QUICK_TO_HASH = 1024 * 1024;
+
+function checkSize(size: number, route: Route, { maxBytes }: WriteOptions): void {
+  if (maxBytes === undefined || size <= maxBytes) return;
+  const message = `The data for ${JSON.stringify(route.path)} is larger than maxBytes (${maxBytes}), so nothing was written.`;
+  throw new RootguardError('limit_exceeded', message, { path: route.path, maxBytes });
+}
+
+/** Makes the missing directories of a clean path. A link on the way makes it stop short. */
+export function* makeDirectories(
+  guard: Guard,
+  route: Route,
+  clean: string,
+  durable: boolean,
+): Task<void> {
+  const made: Result = yield [Op.mkdirs, guard.handle, toNative(clean), 0, 0o777, clean.length];
+  if (isLink(made)) return;
+  let above = clean;
+  for (let left = route.check(made); durable && left > 0; left--) {
+    above = parentOf(above);
+    yield* syncDirectory(guard, above);
+  }
+}
+
+/** Writes all of `source` to the draft, and leaves it ready to be published. */
+export function* fill(draft: Draft, source: Source, options: WriteOptions): Task<Written> {
+  const { route } = draft.place;
+  const hash = Buffer.isBuffer(source) ? undefined : newHash();
+  let size = 0;
+  yield* eachChunk(source, function* (chunk) {
+    size += chunk.length;
+    checkSize(size, route, options);
+    route.demandWrite();
+    if (hash) yield* addToHash(hash, chunk);
+    yield* draft.file.write(chunk);
+  });
+  yield* draft.resembleTarget();
+  if (options.durable !== false) yield* draft.file.sync();
+  return { version: hash?.digest('hex') ?? (yield* versionOf(source as Buffer)), size };
+}
+
+function* replaceAt(place: Place, source: Source, options: Replacing): Task<Written> {
+  const { ifVersion, durable = true } = options;
+  if (ifVersion !== undefined) {
+    const isCostly = durable || !Buffer.isBuffer(source);
+    const { found } = place;
+    if (ifVersion === null ? found : !found || (isCostly && found.size <= QUICK_TO_HASH))
+      yield* place.expect(ifVersion);
+  }
+  if (options.forceMode === undefined) yield* place.checkWritable();
+  yield* sweepLeftovers(place.directory, place.directorySize);
+  const written = yield* Draft.with(place, options, function* (draft) {
+    const filled = yield* fill(draft, source, options);
+    // However long a stream took, none of it was spent waiting for the lock.
+    const since = Buffer.isBuffer(source) ? options.since : undefined;
+    yield* withLock(place.directory, { lockTimeout: options.lockTimeout, since }, function* () {
+      if (ifVersion !== null) {
+        yield* place.look();
+        yield* draft.resembleTarget();
+        if (ifVersion !== undefined) yield* place.expect(ifVersion);
+      }
+      yield* draft.publish(ifVersion === null);
+    });
+    return filled;
+  });
+  if (durable) yield* syncDirectory(place.directory);
+  return written;
+}
+
+/** Runs the changes that this thread asks for under one path in the order of asking. */
+export function inOrder<T>(guard: Guard, route: Route, work: (since: number) => Task<T>): Task<T> {
+  return inTurn(`${guard.path}\0${route.clean}`, Date.now(), work);
+}
+
+/** Replaces or creates the file at `path`, through links, and makes its missing parents. */
+export function* writeAtomic(
+  guard: Guard,
+  path: string,
+  data: Source,
+  options: Replacing = {},
+): Task<Written> {
+  const source = toSource(data, 'data');
+  const route = new Route(guard, 'write', 'open', path);
+  function* replace(since?: number): Task<Written> {
+    const place = yield* Place.find(guard, route, () => {
+      if (typeof options.ifVersion === 'string')
+        throw versionConflict(path, options.ifVersion, null);
+      route.demandWrite();
+      return makeDirectories(guard, route, parentOf(route.clean), options.durable !== false);
+    });
+    try {
+      return yield* replaceAt(place, source, { ...options, since });
+    } finally {
+      place.directory.close();
+    }
+  }
+  // A stream may take any time, so nothing waits in line behind one.
+  if (!Buffer.isBuffer(source)) return yield* replace();
+  checkSize(source.length, route, options);
+  return yield* inOrder(guard, route, replace);
+}
