@@ -2,7 +2,8 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { openRoot } from 'rootguard';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, TestRunner } from 'vitest';
+import { hasSymlinks } from './platform.js';
 
 /** A fresh directory, removed when the test ends. */
 export function scratch(parent = process.env.ROOTGUARD_TEST_DIR ?? tmpdir()) {
@@ -11,13 +12,19 @@ export function scratch(parent = process.env.ROOTGUARD_TEST_DIR ?? tmpdir()) {
   return dir;
 }
 
+/** Makes a symlink, or skips the running test where none can be made. */
+export function symlink(target, path) {
+  if (!hasSymlinks) TestRunner.getCurrentTest().context.skip('needs symlinks');
+  fs.symlinkSync(target, path);
+}
+
 /** Makes a tree: a string or Buffer is a file, `{ link }` a symlink, and `{}` a directory. */
 export function plant(dir, tree) {
   for (const [name, what] of Object.entries(tree)) {
     const path = join(dir, name);
     fs.mkdirSync(dirname(path), { recursive: true });
     if (typeof what === 'string' || Buffer.isBuffer(what)) fs.writeFileSync(path, what);
-    else if (what.link !== undefined) fs.symlinkSync(what.link, path);
+    else if (what.link !== undefined) symlink(what.link, path);
     else fs.mkdirSync(path, { recursive: true });
   }
   return dir;

@@ -1,0 +1,22 @@
+import fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+export const isWindows = process.platform === 'win32';
+export const isLinux = process.platform === 'linux';
+
+function probeSymlinks() {
+  const dir = fs.mkdtempSync(join(tmpdir(), 'rootguard-test-'));
+  try {
+    fs.symlinkSync('target', join(dir, 'link'));
+    // Wine reports success and makes nothing.
+    return fs.lstatSync(join(dir, 'link')).isSymbolicLink();
+  } catch {
+    return false;
+  } finally {
+    fs.rmSync(dir, { recursive: true });
+  }
+}
+
+/** False under Wine, and on Windows without Developer Mode or an administrator's rights. */
+export const hasSymlinks = !isWindows || probeSymlinks();
