@@ -2,7 +2,7 @@
 import { copyFile, readFile, writeFile } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
 import { Flag } from '../native/table.js';
-import { either, runAsync, type Task } from '../native/task.js';
+import { runAsync, settled, type Task } from '../native/task.js';
 import { abortError, wrongType } from './argument-errors.js';
 import {
   checkAbort,
@@ -14,22 +14,29 @@ import {
   toOptions,
   toPath,
 } from './arguments.js';
-import { type Descriptor, isFd, ownDescriptor, toFd, viaNode, withOpen } from './descriptors.js';
+import {
+  type Descriptor,
+  handleDescriptor,
+  handles,
+  isFd,
+  ownDescriptor,
+  toFd,
+  viaNode,
+  withOpen,
+} from './descriptors.js';
 import type { Definition, Members } from './forms.js';
 import { toFlags } from './open-flags.js';
 
 const { constants } = process.getBuiltinModule('node:fs');
 
-/** How the promise forms recognise a FileHandle, which has its own readFile and writeFile. */
-export const DESCRIPTOR_OF = Symbol('descriptor');
-
-type Source = string | number | { [DESCRIPTOR_OF](guard: Guard, syscall: string): Descriptor };
+/** A path, a descriptor's number, or a FileHandle. */
+type Source = string | number | object;
 
 function toSource(value: unknown, takes: 'fd' | 'handle'): Source {
   if (takes === 'fd' && isFd(value)) return toFd(value);
-  const isHandle =
-    takes === 'handle' && typeof value === 'object' && value !== null && DESCRIPTOR_OF in value;
-  return isHandle ? (value as Source) : toPath(value);
+  return takes === 'handle' && typeof value === 'object' && handles.has(value as object)
+    ? (value as object)
+    : toPath(value);
 }
 
 /** Runs `use` on the caller's descriptor, or on the path, opened for as long as that takes. */
@@ -42,13 +49,21 @@ function* onSource<T>(
   options: Options,
   use: (descriptor: Descriptor) => Task<T>,
 ): Task<T> {
-  if (options.signal) yield* checkAbort(options.signal);
-  if (typeof source === 'string') return yield* withOpen(guard, source, flags, mode, use);
-  return yield* use(
+  if (typeof source === 'string') {
+    if (options.signal) yield* checkAbort(options.signal);
+    return yield* withOpen(guard, source, flags, mode, use);
+  }
+  const descriptor =
     typeof source === 'number'
       ? ownDescriptor(guard, source, syscall)
-      : source[DESCRIPTOR_OF](guard, syscall),
-  );
+      : handleDescriptor(guard, source, syscall);
+  descriptor.retain();
+  try {
+    if (options.signal) yield* checkAbort(options.signal);
+    return yield* use(descriptor);
+  } finally {
+    descriptor.release();
+  }
 }
 
 function defineRead(takes: 'fd' | 'handle'): Definition {
@@ -131,13 +146,7 @@ function* writeChunks(descriptor: Descriptor, chunks: Chunks, options: Options):
       await runAsync(writeAll(descriptor, toData(bytes, null), options.signal));
     }
   };
-  // Held throughout, since the chunks may take any time to come.
-  descriptor.retain();
-  try {
-    yield* either<void>(consume, (resolve, reject) => consume().then(resolve, reject));
-  } finally {
-    descriptor.release();
-  }
+  yield* settled(consume());
 }
 
 function defineWrite(defaultFlag: string, takes: 'fd' | 'handle'): Definition {

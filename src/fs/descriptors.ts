@@ -3,10 +3,12 @@ import { systemError } from '../errors.js';
 import { openRoute, routeToOpen } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
-import { refusal, ruleRefusal } from '../guard/refusal.js';
+import { failure, refusal, ruleRefusal } from '../guard/refusal.js';
 import type { Route } from '../guard/route.js';
 import { addon } from '../native/addon.js';
-import { Op } from '../native/table.js';
+import { toNative } from '../native/names.js';
+import { latest } from '../native/stats.js';
+import { Flag, Op, type Operation, type Result, Stop } from '../native/table.js';
 import { either, type Task } from '../native/task.js';
 import { INT32_MAX, toInteger } from './arguments.js';
 
@@ -36,15 +38,41 @@ export class Descriptor {
     if (--this.#users === 0) this.#whenIdle?.();
   }
 
-  /** Refuses unless the path that it was opened on may still be changed. */
-  demandWrite(syscall: string): void {
-    if (!this.route.scope.isWritable) throw ruleRefusal(this.route.scope, { syscall });
-    this.demandUnsealed(syscall);
+  /** Once the root is sealed, the refusal to change any bytes. */
+  sealedRefusal(syscall: string): Error | undefined {
+    const { sealed } = this.guard;
+    return sealed ? refusal('read_only', { syscall }, sealed) : undefined;
   }
 
   demandUnsealed(syscall: string): void {
-    const { sealed } = this.guard;
-    if (sealed) throw refusal('read_only', { syscall }, sealed);
+    const refused = this.sealedRefusal(syscall);
+    if (refused) throw refused;
+  }
+
+  /** chmod, chown or utimes, with the rights of the path that it was opened on. */
+  *change(operation: Operation, syscall: string, x: number, y = 0): Task<void> {
+    if (!this.route.scope.isWritable) throw ruleRefusal(this.route.scope, { syscall });
+    this.demandUnsealed(syscall);
+    this.retain();
+    try {
+      const mayChange =
+        this.flags & Flag.Write || !this.guard.inPlace || (yield* this.#hasNoOtherName());
+      const result: number = mayChange
+        ? yield [operation, this.file.handle, '', 0, x, y]
+        : Stop.HardLink;
+      if (result < 0) throw failure(result, { syscall });
+    } finally {
+      this.release();
+    }
+  }
+
+  /** Opening for writing checks this. A count of one may be the name outside, once ours is gone. */
+  *#hasNoOtherName(): Task<boolean> {
+    const now = yield* this.file.stat();
+    if (now.isDirectory() || now.nlink === 0) return true;
+    const path = toNative(this.route.clean);
+    const found: Result = yield [Op.stat, this.guard.handle, path, Flag.SingleLink];
+    return found === 0 && latest().stats().ino === now.ino;
   }
 
   *close(): Task<void> {
@@ -101,6 +129,15 @@ export function ownDescriptor(guard: Guard, fd: number, syscall: string): Descri
   const descriptor = findDescriptor(guard, fd);
   if (!descriptor) throw systemError('EBADF', { syscall });
   return descriptor;
+}
+
+/** The descriptor behind each FileHandle. */
+export const handles = new WeakMap<object, Descriptor>();
+
+export function handleDescriptor(guard: Guard, handle: object, syscall: string): Descriptor {
+  const descriptor = handles.get(handle);
+  if (descriptor && descriptor === findDescriptor(guard, descriptor.fd)) return descriptor;
+  throw Object.assign(new Error('file closed'), { code: 'EBADF', syscall });
 }
 
 type NodeCall = (...args: unknown[]) => unknown;

@@ -14,6 +14,8 @@ export interface Member {
   sync?: Definition | false;
   callback?: Definition | false;
   promise?: Definition | false;
+  /** Without a callback, a failure is thrown from the event loop. */
+  callbackIsOptional?: boolean;
   /** It acts on a descriptor, which stays usable after its root is closed. */
   onDescriptor?: boolean;
 }
@@ -22,6 +24,10 @@ export type Members = Record<string, Member>;
 export type AnyFunction = (...args: unknown[]) => unknown;
 
 const unguarded = { sync: runSync, start };
+
+function rethrow(error: unknown): void {
+  if (error) throw error;
+}
 
 function driverOf(guard: Guard, member: Member): Pick<Guard, 'sync' | 'start'> {
   return member.onDescriptor ? unguarded : guard;
@@ -39,7 +45,7 @@ export function callbackForm(guard: Guard, member: Member): AnyFunction {
   return (...args) => {
     const found = args.findLastIndex((arg) => typeof arg === 'function');
     const at = found >= member.required ? found : Math.max(args.length - 1, member.required);
-    const given = args[at];
+    const given = args[at] === undefined && member.callbackIsOptional ? rethrow : args[at];
     if (found >= member.required) args.length = at;
     else if (args.length > member.required) toFunction(given, 'cb');
     const task = define(guard, args[0], args[1], args[2]);

@@ -3,11 +3,20 @@
 import { RootguardError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { toFunction } from './arguments.js';
+import { openAsBlob } from './blob.js';
 import { contents } from './contents.js';
+import { cp } from './cp.js';
+import { descriptorCalls, forwardedCalls } from './descriptor-calls.js';
 import { entries } from './entries.js';
 import { type AnyFunction, callbackForm, type Members, promiseForm, syncForm } from './forms.js';
+import { glob } from './glob.js';
 import { exists, metadata, nativeRealpath } from './metadata.js';
+import { dirClass, opendir } from './opendir.js';
 import { readdir } from './readdir.js';
+import { streamClass, utf8StreamClass } from './streams.js';
+import { temporary } from './temporary.js';
+import { watch, watchEvents } from './watch/watch.js';
+import { watchFileCalls } from './watch/watch-file.js';
 
 /** The type of `node:fs`. */
 export type Fs = typeof import('node:fs');
@@ -16,7 +25,16 @@ type Table = Record<string, unknown>;
 
 const nodeFs = process.getBuiltinModule('node:fs');
 
-const members: Members = { ...contents, ...entries, ...metadata, ...readdir };
+const members: Members = {
+  ...contents,
+  ...cp,
+  ...descriptorCalls,
+  ...entries,
+  ...metadata,
+  ...opendir,
+  ...readdir,
+  ...temporary,
+};
 
 /** Members that reach no file, and so are Node's own. */
 const HARMLESS = [
@@ -81,7 +99,13 @@ function complete(real: object, ours: Table, lazy: Record<string, () => unknown>
 }
 
 function createPromises(guard: Guard): Table {
-  const ours: Table = {};
+  const search = promiseForm(guard, glob);
+  const ours: Table = {
+    watch: (path: unknown, options: unknown) => watchEvents(guard, path, options),
+    async *glob(pattern: unknown, options: unknown): AsyncGenerator<unknown> {
+      yield* (await search(pattern, options)) as unknown[];
+    },
+  };
   for (const [name, member] of Object.entries(members)) {
     if (member.promise !== false) ours[name] = promiseForm(guard, member);
   }
@@ -102,12 +126,33 @@ function existsForms(guard: Guard): Table {
 }
 
 export function createFs(guard: Guard): Fs {
-  const ours: Table = existsForms(guard);
+  const ours: Table = {
+    ...existsForms(guard),
+    ...forwardedCalls(guard),
+    ...watchFileCalls(guard),
+    watch: (path: unknown, options: unknown, listener: unknown) =>
+      watch(guard, path, options, listener),
+    glob: callbackForm(guard, glob),
+    globSync: syncForm(guard, glob),
+    openAsBlob: promiseForm(guard, openAsBlob),
+    openAsBlobSync: syncForm(guard, openAsBlob),
+    createReadStream: (path: unknown, options: unknown) => new fs.ReadStream(path, options),
+    createWriteStream: (path: unknown, options: unknown) => new fs.WriteStream(path, options),
+  };
   for (const [name, member] of Object.entries(members)) {
     if (member.sync !== false) ours[`${name}Sync`] = syncForm(guard, member);
     if (member.callback !== false) ours[name] = callbackForm(guard, member);
   }
   Object.assign(ours.realpath as object, { native: callbackForm(guard, nativeRealpath) });
   Object.assign(ours.realpathSync as object, { native: syncForm(guard, nativeRealpath) });
-  return complete(nodeFs, ours, { promises: () => createPromises(guard) }) as unknown as Fs;
+  const fs = complete(nodeFs, ours, {
+    promises: () => createPromises(guard),
+    Dir: dirClass,
+    ReadStream: () => streamClass('ReadStream', guard, fs),
+    WriteStream: () => streamClass('WriteStream', guard, fs),
+    FileReadStream: () => fs.ReadStream,
+    FileWriteStream: () => fs.WriteStream,
+    ...('Utf8Stream' in nodeFs && { Utf8Stream: () => utf8StreamClass(fs) }),
+  }) as Record<'ReadStream' | 'WriteStream', new (path: unknown, options: unknown) => unknown>;
+  return fs as unknown as Fs;
 }

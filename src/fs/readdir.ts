@@ -33,14 +33,6 @@ export function asGiven(path: string, given: unknown): string | Buffer {
   return isBytes(given) ? toBytes(path) : path.toWellFormed();
 }
 
-function* readOne(guard: Guard, path: string, given: unknown, options: Options): Task<unknown[]> {
-  const { names, types } = yield* list(new Route(guard, 'read', 'scandir', path));
-  const { encoding } = options;
-  if (!options.withFileTypes) return names.map((name) => encode(name, encoding));
-  const parent = asGiven(path, given);
-  return names.map((name, i) => toDirent(encode(name, encoding), types[i] as string, parent));
-}
-
 /** The route through the link at `path`, if that leads to a directory that may be listed. */
 export function* routeToDirectory(guard: Guard, path: string): Task<Route | undefined> {
   try {
@@ -52,18 +44,13 @@ export function* routeToDirectory(guard: Guard, path: string): Task<Route | unde
   }
 }
 
-export type Visit = (folder: Folder, name: string, type: EntryType, prefix: string) => void;
+type Visit = (folder: Folder, name: string, type: EntryType, prefix: string) => void;
 
 /**
  * Visits all beneath `path`; `prefix` is the link, if any, that the folder was reached through. As
  * in Node, links to directories can be entered, but not one that leads back to where it was found.
  */
-export function* visitAll(
-  guard: Guard,
-  path: string,
-  entersLinks: boolean,
-  visit: Visit,
-): Task<void> {
+function* visitAll(guard: Guard, path: string, entersLinks: boolean, visit: Visit): Task<void> {
   const queue = [{ prefix: '', passed: [] as string[] }];
   for (const { prefix, passed } of queue) {
     if (queue.length > MOST_LINKED_DIRECTORIES && passed.length > 1)
@@ -91,37 +78,41 @@ export function* visitAll(
   }
 }
 
-/** Visits the same entries as `visitAll`, as Dirents. */
-export function direntVisitor(
+/** What `readdir` gives with `withFileTypes`, and what a Dir reads. */
+export function* readDirents(
+  guard: Guard,
   path: string,
   given: unknown,
-  encoding: Options['encoding'],
-  take: (dirent: Dirent) => void,
-): Visit {
+  options: Options,
+  syscall: string,
+  entersLinks: boolean,
+): Task<Dirent[]> {
+  const { encoding } = options;
+  let parent = asGiven(path, given);
+  if (!options.recursive) {
+    const { names, types } = yield* list(new Route(guard, 'read', syscall, path));
+    return names.map((name, i) => toDirent(encode(name, encoding), types[i] as string, parent));
+  }
+  const found: Dirent[] = [];
   let current: Folder | undefined;
-  let parent: string | Buffer;
-  return (folder, name, type, prefix) => {
+  yield* visitAll(guard, path, entersLinks, (folder, name, type, prefix) => {
     if (folder !== current) {
       current = folder;
       const below = folder.path === '' ? prefix.slice(0, -1) : prefix + folder.path;
       parent = asGiven(below === '' ? path : join(path, below), given);
     }
-    take(toDirent(encode(name, encoding), type, parent));
-  };
+    found.push(toDirent(encode(name, encoding), type, parent));
+  });
+  return found;
 }
 
-function* readAll(guard: Guard, path: string, given: unknown, options: Options): Task<unknown[]> {
+function* readNames(guard: Guard, path: string, encoding: Options['encoding']): Task<unknown[]> {
+  const { names } = yield* list(new Route(guard, 'read', 'scandir', path));
+  return names.map((name) => encode(name, encoding));
+}
+
+function* readPaths(guard: Guard, path: string, encoding: Options['encoding']): Task<unknown[]> {
   const found: unknown[] = [];
-  const { encoding } = options;
-  if (options.withFileTypes) {
-    yield* visitAll(
-      guard,
-      path,
-      NODE >= 22,
-      direntVisitor(path, given, encoding, (dirent) => found.push(dirent)),
-    );
-    return found;
-  }
   let current: Folder | undefined;
   let before = '';
   yield* visitAll(guard, path, true, (folder, name, _type, prefix) => {
@@ -143,7 +134,9 @@ export const readdir: Members = {
       const options = toOptions(givenOptions);
       const path = toPath(given);
       const recursive = toBoolean(options.recursive ?? undefined, 'options.recursive');
-      return (recursive ? readAll : readOne)(guard, path, given, options);
+      if (options.withFileTypes)
+        return readDirents(guard, path, given, options, 'scandir', NODE >= 22);
+      return (recursive ? readPaths : readNames)(guard, path, options.encoding);
     },
   },
 };

@@ -17,6 +17,8 @@ export interface Folder {
 export interface WalkOptions {
   /** Sees every entry, denied ones too, parents first. Returning true enters a directory. */
   visit(folder: Folder, name: string, type: EntryType, scope: Scope): boolean;
+  /** Runs after each level, and gives back those of the next level's directories to enter. */
+  sift?: ((next: Folder[]) => Task<Folder[]>) | undefined;
   /** Hears of a directory that could not be listed. By default the walk throws. */
   unlisted?: ((folder: Folder, error: Error) => void) | undefined;
   /** A mount is not entered, and counts as unlisted with EXDEV. */
@@ -90,7 +92,7 @@ export function* walk(top: Guard, options: WalkOptions): Task<void> {
         }
       }
     }
-    return next;
+    return options.sift ? yield* options.sift(next) : next;
   }
 
   const stretches: [parent: string, level: Folder[]][] = [['', [{ path: '', scope: top.scope }]]];

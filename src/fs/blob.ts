@@ -1,0 +1,34 @@
+import { open } from '../guard/contents.js';
+import type { Guard } from '../guard/guard.js';
+import { isRefusal } from '../guard/refusal.js';
+import { Flag } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { coded, wrongType } from './argument-errors.js';
+import { toObject, toPath } from './arguments.js';
+import type { Member } from './forms.js';
+
+// Node's own file Blob opens its path again for every read, so this one holds the bytes instead.
+function* read(guard: Guard, path: string, type: string): Task<Blob> {
+  const parts: Blob[] = [];
+  try {
+    const file = yield* open(guard, path, Flag.Read | Flag.File);
+    yield* file.closeAfter(
+      file.readThrough((chunk) => void parts.push(new Blob([chunk as Buffer<ArrayBuffer>]))),
+    );
+  } catch (cause) {
+    if (isRefusal(cause)) throw cause;
+    throw Object.assign(coded(TypeError, 'ERR_INVALID_ARG_VALUE', 'Unable to open file as blob'), {
+      cause,
+    });
+  }
+  return new Blob(parts, { type });
+}
+
+export const openAsBlob: Member = {
+  required: 1,
+  run(guard, path, options) {
+    const { type = '' } = toObject(options);
+    if (typeof type !== 'string') throw wrongType('options.type', 'of type string', type);
+    return read(guard, toPath(path), type);
+  },
+};

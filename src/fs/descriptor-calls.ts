@@ -1,0 +1,125 @@
+// open, close, and the calls that take a descriptor.
+import type { Guard } from '../guard/guard.js';
+import { Op, type Operation } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { INT32_MAX, toMode, toOwner, toPath, toTime } from './arguments.js';
+import {
+  type Descriptor,
+  findDescriptor,
+  isFd,
+  openDescriptor,
+  ownDescriptor,
+  toFd,
+} from './descriptors.js';
+import { FileHandle } from './file-handle.js';
+import type { AnyFunction, Definition, Members } from './forms.js';
+import { toFlags } from './open-flags.js';
+
+const nodeFs = process.getBuiltinModule('node:fs') as unknown as Record<string, AnyFunction>;
+
+function defineOpen(present: (descriptor: Descriptor) => unknown): Definition {
+  function* open(guard: Guard, path: string, flags: number, mode: number): Task<unknown> {
+    return present(yield* openDescriptor(guard, path, flags, mode));
+  }
+  return (guard, path, flags, mode) =>
+    open(guard, toPath(path), toFlags(flags), toMode(mode, 0o666));
+}
+
+function* close(guard: Guard, fd: number): Task<void> {
+  yield* ownDescriptor(guard, fd, 'close').close();
+}
+
+function* change(
+  guard: Guard,
+  fd: number,
+  operation: Operation,
+  syscall: string,
+  x: number,
+  y = 0,
+): Task<void> {
+  yield* ownDescriptor(guard, fd, syscall).change(operation, syscall, x, y);
+}
+
+const onDescriptor = { promise: false, onDescriptor: true } as const;
+
+export const descriptorCalls: Members = {
+  open: {
+    required: 1,
+    run: defineOpen(({ fd }) => fd),
+    promise: defineOpen((descriptor) => new FileHandle(descriptor)),
+  },
+  close: {
+    ...onDescriptor,
+    required: 1,
+    callbackIsOptional: true,
+    run: (guard, fd) => close(guard, toFd(fd)),
+  },
+  fchmod: {
+    ...onDescriptor,
+    required: 2,
+    run(guard, fd, given) {
+      const mode = toMode(given);
+      return change(guard, toFd(fd), Op.chmod, 'fchmod', mode);
+    },
+  },
+  fchown: {
+    ...onDescriptor,
+    required: 3,
+    run(guard, fd, uid, gid) {
+      const owner = toOwner(uid, gid);
+      return change(guard, toFd(fd), Op.chown, 'fchown', ...owner);
+    },
+  },
+  futimes: {
+    ...onDescriptor,
+    required: 3,
+    run(guard, fd, atime, mtime) {
+      const times = [toTime(atime, 'atime'), toTime(mtime, 'mtime')] as const;
+      return change(guard, toFd(fd), Op.utimes, 'futime', ...times);
+    },
+  },
+};
+
+const CHANGES_BYTES = ['write', 'writev', 'ftruncate'];
+const LEAVES_BYTES = ['read', 'readv', 'fstat', 'fsync', 'fdatasync'];
+// No process can have this descriptor, so Node checks the other arguments and then says EBADF.
+const NOBODYS = INT32_MAX;
+
+function forward(guard: Guard, name: string, isSync: boolean): AnyFunction {
+  const changes = CHANGES_BYTES.includes(name);
+  const member = isSync ? `${name}Sync` : name;
+  const forwarded = (fd: unknown, ...args: unknown[]): unknown => {
+    const real = nodeFs[member] as AnyFunction;
+    const descriptor = findDescriptor(guard, fd);
+    if (!descriptor) return real(isFd(fd) && fd >= 0 ? NOBODYS : toFd(fd), ...args);
+    const refusal = changes ? descriptor.sealedRefusal(name) : undefined;
+    if (refusal && isSync) throw refusal;
+    const at = isSync ? -1 : args.findLastIndex((arg) => typeof arg === 'function');
+    const callback = args[at] as AnyFunction | undefined;
+    if (refusal && callback) return process.nextTick(callback, refusal);
+    if (!callback) return real(fd, ...args);
+    args[at] = (...results: unknown[]) => {
+      descriptor.release();
+      callback(...results);
+    };
+    real(fd, ...args);
+    descriptor.retain();
+    return undefined;
+  };
+  // util.promisify learns from a symbol that read and write give more than one value.
+  for (const symbol of Object.getOwnPropertySymbols(nodeFs[member])) {
+    const value = Reflect.get(nodeFs[member] as AnyFunction, symbol);
+    if (Array.isArray(value)) Object.defineProperty(forwarded, symbol, { value });
+  }
+  return forwarded;
+}
+
+/** Node's own calls on a descriptor's bytes, for the descriptors of this root. */
+export function forwardedCalls(guard: Guard): Record<string, AnyFunction> {
+  const calls: Record<string, AnyFunction> = {};
+  for (const name of [...CHANGES_BYTES, ...LEAVES_BYTES]) {
+    calls[name] = forward(guard, name, false);
+    calls[`${name}Sync`] = forward(guard, name, true);
+  }
+  return calls;
+}

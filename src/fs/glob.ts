@@ -1,0 +1,215 @@
+import type { Dirent, Stats } from 'node:fs';
+import type picomatch from 'picomatch';
+import { hasCode } from '../errors.js';
+import type { Guard } from '../guard/guard.js';
+import type { EntryType } from '../guard/listing.js';
+import { isRefusal } from '../guard/refusal.js';
+import { Route } from '../guard/route.js';
+import { within } from '../guard/within.js';
+import { load } from '../native/addon.js';
+import { latest } from '../native/stats.js';
+import { Flag, isFailure, Op } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { childPath, walk } from '../tree/walk.js';
+import { wrongType } from './argument-errors.js';
+import { type Options, toBoolean, toInteger, toObject, toPath } from './arguments.js';
+import type { Member } from './forms.js';
+import { ANY_DEPTH, type GlobPattern, parseGlob } from './glob-pattern.js';
+import { routeToDirectory, toDirent } from './readdir.js';
+
+const { basename, dirname, isAbsolute, join, normalize, posix, resolve } =
+  process.getBuiltinModule('node:path');
+
+// A directory entry's type is the top four bits of its mode.
+const TYPE_OF_MODE = '?pc?d?b?f?l?s???';
+
+/** A directory to search from, and the segments that its entries may match. */
+interface Front {
+  path: string;
+  positions: number[];
+  /** The real directories in which links were followed to get here. */
+  passed: string[];
+}
+
+function toStrings(value: unknown, name: string): string[] {
+  const list: unknown[] = typeof value === 'object' ? (value as unknown[]) : [value];
+  if (!Array.isArray(list)) throw wrongType(name, 'an instance of Array', value);
+  for (const item of list)
+    if (typeof item !== 'string') throw wrongType(name, 'of type string', item);
+  return list as string[];
+}
+
+class Search {
+  readonly #found = new Map<string, string | Dirent>();
+  readonly #cwd: string;
+  readonly #withFileTypes: boolean;
+  readonly #followsLinks: boolean;
+  readonly #maxDepth: number;
+  readonly #excludes: ((path: string, type: string) => unknown) | undefined;
+
+  constructor(
+    readonly guard: Guard,
+    options: Options,
+  ) {
+    this.#cwd = toPath(options.cwd ?? '.', 'options.cwd') || '.';
+    this.#withFileTypes = Boolean(options.withFileTypes);
+    this.#followsLinks = toBoolean(options.followSymlinks ?? undefined, 'options.followSymlinks');
+    const { exclude, maxDepth = Number.POSITIVE_INFINITY } = options;
+    this.#maxDepth =
+      maxDepth === Number.POSITIVE_INFINITY
+        ? maxDepth
+        : toInteger(maxDepth, 'options.maxDepth', 0, Number.MAX_SAFE_INTEGER);
+    if (typeof exclude === 'function') {
+      this.#excludes = (path, type) => exclude(this.#present(path, type));
+    } else if (exclude !== undefined && exclude !== null) {
+      if (!Array.isArray(exclude))
+        throw wrongType('options.exclude', 'of type function or string[]', exclude);
+      const absolute = (path: string): string =>
+        resolve(guard.path, this.#cwd, path).replaceAll('\\', '/');
+      const globs = toStrings(exclude, 'options.exclude');
+      const compile = (some: string[]): ((path: string) => boolean) =>
+        load<typeof picomatch>('picomatch')(some.map((glob) => posix.normalize(glob)));
+      const [matchesAbsolute, matchesRelative] = [
+        compile(globs.filter(isAbsolute)),
+        compile(globs.filter((glob) => !isAbsolute(glob))),
+      ];
+      const base = absolute('.');
+      this.#excludes = (path) =>
+        matchesAbsolute(absolute(path)) || matchesRelative(posix.relative(base, absolute(path)));
+    }
+  }
+
+  *run(patterns: GlobPattern[]): Task<(string | Dirent)[]> {
+    for (const pattern of patterns) {
+      const fronts: Front[] = [{ path: pattern.start, positions: [0], passed: [] }];
+      for (const front of fronts) yield* this.#search(pattern, front, fronts);
+    }
+    return [...this.#found.values()];
+  }
+
+  #locate(path: string): string {
+    return isAbsolute(path) ? path : `${this.#cwd}/${path}`;
+  }
+
+  #present(path: string, type: string): string | Dirent {
+    if (!this.#withFileTypes) return normalize(path).toWellFormed();
+    const whole = isAbsolute(path) ? path : join(this.#cwd, path);
+    return toDirent(basename(whole).toWellFormed(), type, dirname(whole).toWellFormed());
+  }
+
+  #depthOf(path: string): number {
+    if (this.#maxDepth === Number.POSITIVE_INFINITY) return 0;
+    const base = resolve(this.guard.path, this.#cwd);
+    const relative = posix.relative(base, resolve(base, path));
+    return relative === '' ? 0 : relative.split('/').filter((name) => name !== '..').length;
+  }
+
+  /** What lies at the start of a search. Only a pattern that itself points outside is refused. */
+  *#look(path: string, isStart: boolean): Task<Stats | undefined> {
+    try {
+      const route = new Route(this.guard, 'peek', 'glob', this.#locate(path));
+      const result = yield* route.attempt(Op.stat, Flag.Itself);
+      return isFailure(result) && !this.guard.closed
+        ? undefined
+        : route.check(result) === 0
+          ? latest().stats()
+          : undefined;
+    } catch (error) {
+      if (hasCode(error, 'EBADF')) throw error;
+      if (isStart && isRefusal(error) && error.reason === 'outside')
+        new Route(this.guard, 'read', 'glob', this.#locate(path));
+      return undefined;
+    }
+  }
+
+  *#search(pattern: GlobPattern, front: Front, fronts: Front[]): Task<void> {
+    const { segments } = pattern;
+    // Adds the positions after each `**`, which may match nothing, and hands ".." on to the parent.
+    const spread = (path: string, positions: number[]): number[] => {
+      const all = new Set(positions);
+      for (const at of all) {
+        if (segments[at] === ANY_DEPTH) all.add(at + 1);
+        if (segments[at] === '..')
+          fronts.push({ ...front, path: posix.join(path, '..'), positions: [at + 1] });
+      }
+      return [...all];
+    };
+    const add = (path: string, type: string): void => {
+      if (this.#depthOf(path) <= this.#maxDepth) this.#found.set(path, this.#present(path, type));
+    };
+
+    const stats = yield* this.#look(front.path, front === fronts[0]);
+    const type = stats ? (TYPE_OF_MODE[stats.mode >> 12] as string) : '?';
+    if (!stats || (front.path !== '.' && front === fronts[0] && this.#excludes?.(front.path, type)))
+      return;
+    const route = yield* routeToDirectory(this.guard, this.#locate(front.path));
+    const first = spread(front.path, front.positions);
+    const isPlain = front.positions.includes(segments.length) && !pattern.slash;
+    if (first.includes(segments.length) && (route || isPlain)) add(front.path, type);
+    if (!route || first.every((at) => at === segments.length)) return;
+
+    const prefix = front.path === '.' ? '' : front.path.replace(/\/?$/, '/');
+    const waiting = new Map([['', first]]);
+    yield* within(this.guard, route, 0, (top) => {
+      const isLoop = front.passed.some((place) => `${place}/`.startsWith(`${top.path}/`));
+      return walk(top, {
+        unlisted() {
+          // Node's glob passes over what it cannot read.
+        },
+        visit: (folder, name, entryType: EntryType, scope) => {
+          if (scope.denied) return false;
+          const matched: number[] = [];
+          const deeper: number[] = [];
+          for (const at of waiting.get(folder.path) as number[]) {
+            const segment = segments[at];
+            if (segment !== ANY_DEPTH) {
+              if (typeof segment === 'string' ? segment === name : segment?.test(name))
+                matched.push(at + 1);
+            } else if (!name.startsWith('.')) {
+              deeper.push(at);
+            }
+          }
+          if (matched.length + deeper.length === 0) return false;
+          const below = childPath(folder, name);
+          const path = prefix + below;
+          if (this.#excludes?.(path, entryType)) return false;
+          if (entryType === 'd') {
+            const next = spread(path, [...matched, ...deeper]);
+            if (next.includes(segments.length)) add(path, entryType);
+            waiting.set(below, next);
+            return next.some((at) => at < segments.length) && this.#depthOf(path) < this.#maxDepth;
+          }
+          const ends = matched.includes(segments.length) || deeper.includes(segments.length - 1);
+          if (ends && !pattern.slash) add(path, entryType);
+          if (entryType !== 'l') return false;
+          // Unless it follows links, `**` may end in one but goes no further.
+          const beyond =
+            this.#followsLinks && !isLoop
+              ? deeper
+              : deeper
+                  .map((at) => at + 1)
+                  .filter((at) => at > 1 || segments[0] !== ANY_DEPTH || prefix !== '');
+          const positions = [...matched, ...beyond].filter(
+            (at) => at < segments.length || pattern.slash,
+          );
+          if (positions.length > 0)
+            fronts.push({
+              path,
+              positions,
+              passed: [...front.passed, join(top.path, folder.path)],
+            });
+          return false;
+        },
+      });
+    });
+  }
+}
+
+export const glob: Member = {
+  required: 1,
+  run(guard, patterns, options) {
+    return new Search(guard, toObject(options)).run(
+      toStrings(patterns, 'patterns').filter(Boolean).flatMap(parseGlob),
+    );
+  },
+};
