@@ -9,6 +9,8 @@ import { attemptPair } from './pair.js';
 import { Route } from './route.js';
 
 const CHANGES = Flag.Write | Flag.Create | Flag.Truncate;
+// Node meets these after it has opened the file, and its error says so.
+const WRITE_ERRORS = ['ENOSPC', 'EFBIG', 'EDQUOT'];
 /** Node's own limit for reading a file whole. */
 export const LARGEST_READ = 2 ** 31 - 1;
 export const NO_LIMIT = Number.MAX_SAFE_INTEGER;
@@ -91,7 +93,9 @@ export function* writeFile(
   mode = 0o666,
 ): Task<void> {
   const route = new Route(guard, 'write', 'open', path);
-  route.check(yield* route.attempt(Op.writeFile, flags | guard.inPlace, mode, 0, data));
+  const result = yield* route.attempt(Op.writeFile, flags | guard.inPlace, mode, 0, data);
+  if (isFailure(result) && WRITE_ERRORS.includes(errorName(result))) throw systemError(result, { syscall: 'write' });
+  route.check(result);
 }
 
 /** Copies a file's bytes and mode, into `into` if that is another guard. Returns its size. */
