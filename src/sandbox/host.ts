@@ -1,0 +1,33 @@
+// The machine outside the sandbox, by absolute path.
+import { hasCode } from '../errors.js';
+import { Guard } from '../guard/guard.js';
+import { list } from '../guard/listing.js';
+import { stat } from '../guard/metadata.js';
+import { Route } from '../guard/route.js';
+import { realPathOf } from '../guard/trusted.js';
+import type { Task } from '../native/task.js';
+import type { Access, Mount } from './view.js';
+
+let top: Guard | undefined;
+
+/** A guard on the top of the file system. */
+export function host(): Guard {
+  top ??= Guard.open('/', null);
+  return top;
+}
+
+export function* namesIn(directory: string): Task<string[]> {
+  return (yield* list(new Route(host(), 'read', 'scandir', directory))).names;
+}
+
+/** The mount for what `path` leads to, unless there is nothing that this process can reach. */
+export function mountOf(path: string, access: Access): Mount | undefined {
+  try {
+    const { real } = realPathOf(path);
+    const stats = host().sync(stat(host(), real));
+    return { path: real, access, isDirectory: stats.isDirectory() };
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES')) return undefined;
+    throw error;
+  }
+}

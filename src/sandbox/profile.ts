@@ -1,0 +1,73 @@
+// A view as a Seatbelt profile. Nothing here touches the machine.
+import { ancestorsOf, type View } from './view.js';
+
+export interface Profile {
+  text: string;
+  /** The paths, as `NAME=path`. They are parameters so that no name is ever read as code. */
+  parameters: string[];
+}
+
+// kern.procargs2, which gives another process's environment, is not among the sysctls.
+const BASE = `(version 1)
+(deny default)
+(allow process-fork process-exec)
+(allow signal (target same-sandbox))
+(allow process-info* (target same-sandbox))
+(allow sysctl-read
+  (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
+  (sysctl-name "kern.argmax") (sysctl-name "kern.boottime") (sysctl-name "kern.hostname")
+  (sysctl-name "kern.maxfilesperproc") (sysctl-name "kern.ngroups") (sysctl-name "kern.usrstack64")
+  (sysctl-name "kern.secure_kernel") (sysctl-name "kern.version") (sysctl-name "vm.loadavg")
+  (sysctl-name "sysctl.proc_translated"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow ipc-posix-sem)
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow file-read-metadata
+  (literal "/etc") (literal "/tmp") (literal "/var") (literal "/dev")
+  (literal "/dev/stdin") (literal "/dev/stdout") (literal "/dev/stderr"))`;
+
+const NETWORK = `(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip "*:*"))
+(allow system-socket)
+(allow sysctl-read (sysctl-name-prefix "net.routetable."))
+(allow mach-lookup
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration")
+  (global-name "com.apple.SystemConfiguration.configd")
+  (global-name "com.apple.networkd") (global-name "com.apple.trustd.agent"))`;
+
+/** `view` is arranged, parents first, and in a profile the last rule that matches decides. */
+export function profileOf({ mounts, aliases }: View, network: boolean): Profile {
+  const names = new Map<string, string>();
+  const parameter = (path: string): string => {
+    if (!names.has(path)) names.set(path, `P${names.size}`);
+    return `(param "${names.get(path)}")`;
+  };
+
+  const rules = network ? [BASE, NETWORK] : [BASE];
+  for (const { path, access } of mounts) {
+    const tree = `(subpath ${parameter(path)})`;
+    const itself = `(literal ${parameter(path)})`;
+    const reading = access === 'read' || access === 'write' ? 'allow' : 'deny';
+    const writing = access === 'write' ? 'allow' : 'deny';
+    rules.push(`(${reading} file-read* file-map-executable ${tree})`);
+    rules.push(`(${writing} file-write* file-link ${tree})`);
+    if (access === 'names') rules.push(`(allow file-read* ${itself})`);
+  }
+  // Renaming a directory takes what is protected in it out from under its rule.
+  for (const { path, access } of mounts) {
+    if (access === 'write') rules.push(`(deny file-write-unlink (literal ${parameter(path)}))`);
+  }
+  // Programs resolve a path one name at a time.
+  const ways = [
+    ...mounts.flatMap(({ path, access }) => (access === 'none' ? [] : ancestorsOf(path))),
+    ...aliases.flatMap(({ path }) => [path, ...ancestorsOf(path)]),
+  ];
+  for (const path of new Set(ways))
+    rules.push(`(allow file-read-metadata (literal ${parameter(path)}))`);
+
+  return {
+    text: rules.join('\n'),
+    parameters: [...names].map(([path, name]) => `${name}=${path}`),
+  };
+}

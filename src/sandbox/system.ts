@@ -1,0 +1,97 @@
+// The parts of the machine that every command may read: its programs and what they need to run.
+import { Route } from '../guard/route.js';
+import { within } from '../guard/within.js';
+import { toNative } from '../native/names.js';
+import { Flag, Op } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { each } from '../tree/each.js';
+import { listTree } from '../tree/list.js';
+import { host, mountOf, namesIn } from './host.js';
+import type { Mount, View } from './view.js';
+
+const { basename, dirname } = process.getBuiltinModule('node:path');
+
+const PROGRAMS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/nix/store'];
+
+const MAC_PROGRAMS = [
+  ...['/usr', '/bin', '/sbin', '/nix/store', '/System/Library', '/System/Cryptexes'],
+  ...['/System/Volumes/Preboot/Cryptexes', '/Library/Apple', '/Library/Developer'],
+  ...['/Library/Frameworks', '/Library/Java', '/Applications/Xcode.app'],
+  ...['/private/var/db/dyld', '/private/var/db/timezone', '/private/var/select'],
+  ...['bin', 'sbin', 'lib', 'opt', 'share', 'Cellar', 'etc/openssl@3', 'etc/ca-certificates'].map(
+    (name) => `/opt/homebrew/${name}`,
+  ),
+];
+
+// /etc is shown by name and not masked: it holds credentials, and a mask comes off when the file
+// beneath it is replaced, as /etc/shadow is at every change of password.
+const SETTINGS = [
+  ...['passwd', 'group', 'nsswitch.conf', 'hosts', 'host.conf', 'resolv.conf', 'gai.conf'],
+  ...['services', 'protocols', 'localtime', 'timezone', 'locale.alias', 'os-release'],
+  ...['alternatives', 'ld.so.cache', 'mime.types', 'terminfo', 'fonts', 'crypto-policies'],
+  ...['ssl/certs', 'ssl/cert.pem', 'ssl/openssl.cnf', 'ca-certificates/extracted'],
+  ...['pki/ca-trust', 'pki/tls/certs', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf'],
+];
+const RUNTIME_SETTINGS = /^(?:(?:python|java|ld-musl-|php|ImageMagick).*|perl|R|texmf)$/;
+const SETTINGS_DIRECTORY = /^(?:\/usr(?:\/local)?)?\/etc(?:\/|$)/;
+const READ_BY_ALL = 0o004;
+
+/** Node's programs and libraries, but not the rest of a prefix such as `~/.local`. */
+function nodePaths(): string[] {
+  const bin = dirname(process.execPath);
+  const prefix = dirname(bin);
+  if (basename(bin) !== 'bin' || !mountOf(`${prefix}/lib/node_modules`, 'read'))
+    return [process.execPath];
+  return [bin, `${prefix}/lib`, `${prefix}/include`];
+}
+
+/** Masks for what only its owner may read, since root's commands own the system's files. */
+function* privateFiles(directories: string[]): Task<Mount[]> {
+  const paths = (yield* namesIn('/proc'))
+    .filter((name) => !/^\d/.test(name))
+    .map((name) => `/proc/${name}`);
+  for (const directory of directories) {
+    const route = new Route(host(), 'read', 'scandir', directory);
+    const entries = yield* within(host(), route, 0, (top) =>
+      listTree(top, { keep: ({ type }) => type !== 'l', unlisted() {} }),
+    );
+    paths.push(directory, ...entries.map(({ path }) => `${directory}/${path}`));
+  }
+  const masks: Mount[] = [];
+  yield* each(paths, {
+    request: (path) => [Op.stat, host().handle, toNative(path.slice(1)), Flag.Itself],
+    result(path, result, records, index) {
+      const stats = records.stats(index);
+      if (result === 0 && !(stats.mode & READ_BY_ALL))
+        masks.push({ path, access: 'none', isDirectory: stats.isDirectory() });
+    },
+    withStats: true,
+  });
+  return masks;
+}
+
+export function systemView(): View {
+  const runtimes = host()
+    .sync(namesIn('/etc'))
+    .filter((name) => RUNTIME_SETTINGS.test(name));
+  const view: View = { mounts: [], aliases: [] };
+  for (const path of [
+    ...(process.platform === 'darwin' ? MAC_PROGRAMS : PROGRAMS),
+    ...[...SETTINGS, ...runtimes].map((name) => `/etc/${name}`),
+    ...['/usr/etc', '/usr/local/etc'],
+    ...nodePaths(),
+  ]) {
+    const mount = mountOf(path, 'read');
+    if (!mount) continue;
+    view.mounts.push({ ...mount, isSystem: true });
+    if (mount.path !== path) view.aliases.push({ path, real: mount.path });
+  }
+  if (process.platform === 'linux' && process.geteuid?.() === 0) {
+    const settings = view.mounts
+      .filter(({ path, isDirectory }) => isDirectory && SETTINGS_DIRECTORY.test(path))
+      .map(({ path }) => path);
+    view.mounts.push({ path: '/proc', access: 'read', isDirectory: true, isSystem: true });
+    view.mounts.push(...host().sync(privateFiles(settings)));
+  }
+  return view;
+}

@@ -1,0 +1,75 @@
+// What a confined command sees of the disk, in terms that every kind of sandbox understands.
+
+const { dirname } = process.getBuiltinModule('node:path');
+
+/** `names` shows a directory as empty and unchangeable, but for the mounts beneath it. */
+export type Access = 'write' | 'read' | 'names' | 'none';
+
+/** What may be done at a path and beneath it, down to the next mount. */
+export interface Mount {
+  /** Absolute, with no link in it. It is the same inside the sandbox and outside. */
+  path: string;
+  access: Access;
+  isDirectory: boolean;
+  /** No command can have changed the way to it, so it needs no descriptor. */
+  isSystem?: boolean;
+}
+
+/** Another spelling of a path that is mounted, such as `/bin` for `/usr/bin`. */
+export interface Alias {
+  path: string;
+  real: string;
+}
+
+export interface View {
+  mounts: Mount[];
+  aliases: Alias[];
+}
+
+/** Whether the absolute `path` is `top` or lies beneath it. */
+export function isWithin(path: string, top: string): boolean {
+  return path === top || path.startsWith(top === '/' ? top : `${top}/`);
+}
+
+/** The directories above an absolute path, nearest first. */
+export function ancestorsOf(path: string): string[] {
+  const ancestors: string[] = [];
+  for (let at = path; at !== '/'; ) {
+    at = dirname(at);
+    ancestors.push(at);
+  }
+  return ancestors;
+}
+
+/**
+ * Puts parents before their children. Of two mounts on one path the later wins. A mount cannot be
+ * renamed but the directories above it can, so those that are writable become mounts as well.
+ */
+export function arrange({ mounts, aliases }: View): View {
+  const arranged = new Map<string, Mount>();
+  const above = (path: string): Mount | undefined =>
+    arranged.get(ancestorsOf(path).find((ancestor) => arranged.has(ancestor)) ?? '');
+
+  const distinct = new Map(mounts.map((mount) => [mount.path, mount]));
+  for (const mount of [...distinct.values()].sort((a, b) => a.path.length - b.path.length)) {
+    const outer = above(mount.path);
+    const isShown = outer?.access === 'read' || outer?.access === 'write';
+    if (mount.access === 'none' ? !isShown : mount.access === outer?.access) continue;
+    if (outer?.access === 'write') {
+      for (const path of ancestorsOf(mount.path).reverse()) {
+        if (path.length > outer.path.length)
+          arranged.set(path, { path, access: 'write', isDirectory: true });
+      }
+    }
+    arranged.set(mount.path, mount);
+  }
+
+  const links = new Map<string, Alias>();
+  for (const alias of aliases.toSorted((a, b) => a.path.length - b.path.length)) {
+    const isShown = [alias.path, ...ancestorsOf(alias.path)].some(
+      (path) => arranged.has(path) || links.has(path),
+    );
+    if (!isShown) links.set(alias.path, alias);
+  }
+  return { mounts: [...arranged.values()], aliases: [...links.values()] };
+}
