@@ -7,9 +7,11 @@ export interface Profile {
   parameters: string[];
 }
 
-// kern.procargs2, which gives another process's environment, is not among the sysctls.
+// "deny default" does not cover process-info. That, or all of sysctl-read, would give away the
+// environment of any process of this user.
 const BASE = `(version 1)
 (deny default)
+(deny process-info* file-link)
 (allow process-fork process-exec)
 (allow signal (target same-sandbox))
 (allow process-info* (target same-sandbox))
@@ -21,6 +23,7 @@ const BASE = `(version 1)
   (sysctl-name "sysctl.proc_translated"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow ipc-posix-sem)
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 (allow file-read-metadata

@@ -86,6 +86,9 @@ export function systemView(): View {
     view.mounts.push({ ...mount, isSystem: true });
     if (mount.path !== path) view.aliases.push({ path, real: mount.path });
   }
+  // Homebrew and programs built from source keep their data there.
+  const data = mountOf('/usr/local/var', 'none');
+  if (data) view.mounts.push(data);
   if (process.platform === 'linux' && process.geteuid?.() === 0) {
     const settings = view.mounts
       .filter(({ path, isDirectory }) => isDirectory && SETTINGS_DIRECTORY.test(path))
