@@ -44,7 +44,7 @@ enum class Path : uint8_t {
   X(rmdir, kLooks, kMemory)     \
   X(unlink, kLooks, kMemory)    \
   X(rename, kNames, kMemory)    \
-  X(link, kNames, kMemory)      \
+  X(link, kNames, kNever)       \
   X(symlink, kNames, kMemory)
 
 // Each back end (posix/, windows/) defines all of these.

@@ -70,6 +70,17 @@ Status fill(const Request& request, const Fd& from, const Stat& source, const Fd
   return status < 0 ? status : copied;
 }
 
+// Node finds out only after it has emptied the destination. This gives its errors, and no damage.
+Status rejectDirectory(Walk& writing) {
+  if (writing.has(kInline)) return kWouldBlock;
+  const Entry entry = writing.parent();
+  if (!entry) return entry.failure();
+  Stat taken;
+  if (writing.has(kDirectory) || statAt(entry.at(), entry.name, taken) < 0) return -EISDIR;
+  if (writing.has(kExclusive)) return -EEXIST;
+  return taken.isLink() ? writing.stopAt(entry.at(), entry.name, 0) : -EISDIR;
+}
+
 }  // namespace
 
 Status copyFile(const Request& request, Outcome& outcome) {
@@ -77,12 +88,12 @@ Status copyFile(const Request& request, Outcome& outcome) {
   Stat source;
   const Fd from = openChecked(reading, kRead | (request.y != 0 ? kSingleLink : 0U), 0, source);
   if (!from) return from.failure();
-  if (source.isDirectory()) return -EISDIR;
+  Walk writing(request, request.second, outcome);
+  if (source.isDirectory()) return rejectDirectory(writing);
   report(source, outcome);
   if (static_cast<double>(source.size) > request.x) return -EFBIG;
   if (request.has(kInline) && source.size > kInlineBytes) return kWouldBlock;
 
-  Walk writing(request, request.second, outcome);
   Stat old;
   Fd to = openChecked(writing,
                       kWrite | kCreate | (request.flags & (kExclusive | kSingleLink | kDirectory)),

@@ -164,7 +164,12 @@ Status rename(const Request& request, Outcome& outcome) {
 }
 
 Status link(const Request& request, Outcome& outcome) {
-  return inParents(request, outcome, linkEntry);
+  // The kernel looks for the source before it looks at the new name's path.
+  const Status found = inParent(request, outcome, [](const Entry& from) {
+    Stat stat;
+    return statAt(from.at(), from.name, stat);
+  });
+  return found < 0 ? found : inParents(request, outcome, linkEntry);
 }
 
 Status symlink(const Request& request, Outcome& outcome) {

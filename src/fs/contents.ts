@@ -25,6 +25,7 @@ import {
   withOpen,
 } from './descriptors.js';
 import type { Definition, Members } from './forms.js';
+import { warnOnce } from './node-version.js';
 import { toFlags } from './open-flags.js';
 
 const { constants } = process.getBuiltinModule('node:fs');
@@ -193,6 +194,11 @@ export const contents: Members = {
     required: 1,
     run(guard, file, given) {
       const length = toLength(given);
+      if (isFd(file))
+        warnOnce(
+          'Using fs.truncate with a file descriptor is deprecated. Please use fs.ftruncate with a file descriptor instead.',
+          'DEP0081',
+        );
       return onSource(
         guard,
         toSource(file, 'fd'),

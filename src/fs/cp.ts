@@ -3,7 +3,7 @@ import { hasCode } from '../errors.js';
 import { copyFile } from '../guard/contents.js';
 import { mkdir, mkdirs, unlink } from '../guard/entries.js';
 import type { Guard } from '../guard/guard.js';
-import { chmod, readlink, statIfPresent } from '../guard/metadata.js';
+import { readlink, statIfPresent } from '../guard/metadata.js';
 import { symlink } from '../guard/naming.js';
 import { Route } from '../guard/route.js';
 import { under } from '../guard/spelling.js';
@@ -117,7 +117,7 @@ class Copy {
   *#real(path: string): Task<string> {
     const route = new Route(this.guard, 'read', 'cp', path);
     yield* route.attempt(Op.access);
-    return under(this.guard.path, route.clean);
+    return under(this.guard.path, route.isClimbing ? path : route.clean);
   }
 
   *#compare(source: string, dest: string): Task<[BigIntStats, BigIntStats | undefined]> {
@@ -168,7 +168,13 @@ class Copy {
     if (from.isDirectory()) {
       if (!to) yield* mkdir(guard, dest, (Number(from.mode) | 0o700) & 0o777);
       if (!isListed) yield* this.#copyContents(source, dest);
-      if (!isListed && !to) yield* chmod(guard, dest, Number(from.mode));
+      // A disk without permissions refuses, and the copy is no more open than its source.
+      if (!isListed && !to)
+        yield* new Route(guard, 'write', 'chmod', dest).attempt(
+          Op.chmod,
+          Flag.Directory,
+          Number(from.mode),
+        );
     } else if (from.isSymbolicLink()) {
       yield* this.#copyLink(source, dest, to);
     } else if (from.isSocket()) {

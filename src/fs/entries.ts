@@ -19,7 +19,7 @@ import {
   UINT32_MAX,
 } from './arguments.js';
 import type { Members } from './forms.js';
-import { NODE } from './node-version.js';
+import { NODE, warnOnce } from './node-version.js';
 
 /** Returns the first directory that it made, spelt as the caller spelt it. */
 function* makeParents(guard: Guard, path: string, mode: number): Task<string | undefined> {
@@ -86,15 +86,11 @@ function* rm(guard: Guard, path: string, removal: Removal): Task<void> {
   yield* removeWithRetries(guard, path, removal);
 }
 
-let hasWarned = false;
-
 function* rmdirRecursive(guard: Guard, path: string, removal: Removal): Task<void> {
-  if (!hasWarned) {
-    const warning =
-      'In future versions of Node.js, fs.rmdir(path, { recursive: true }) will be removed. Use fs.rm(path, { recursive: true }) instead';
-    process.emitWarning(warning, 'DeprecationWarning', 'DEP0147');
-    hasWarned = true;
-  }
+  warnOnce(
+    'In future versions of Node.js, fs.rmdir(path, { recursive: true }) will be removed. Use fs.rm(path, { recursive: true }) instead',
+    'DEP0147',
+  );
   const isDirectory = (yield* stat(guard, path, Flag.Itself)).isDirectory();
   yield* isDirectory ? removeWithRetries(guard, path, removal) : removeDirectory(guard, path);
 }

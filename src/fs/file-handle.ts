@@ -6,12 +6,17 @@ import { type Options, toBoolean, toMode, toObject, toOwner, toTime } from './ar
 import { contents, toLength } from './contents.js';
 import { type Descriptor, handleDescriptor, handles, viaNode } from './descriptors.js';
 import type { Definition } from './forms.js';
+import { warnOnce } from './node-version.js';
 import { streamClass } from './streams.js';
 
 const { EventEmitter } = process.getBuiltinModule('node:events');
 
 const forgotten = new FinalizationRegistry<Descriptor>((descriptor) => {
   process.emitWarning(`Closing file descriptor ${descriptor.fd} on garbage collection`);
+  warnOnce(
+    'Closing a FileHandle object on garbage collection is deprecated. Please close FileHandle objects explicitly using FileHandle.prototype.close(). In the future, an error will be thrown if a file descriptor is closed during garbage collection.',
+    'DEP0137',
+  );
   runAsync(descriptor.close()).catch(() => {});
 });
 

@@ -1,4 +1,5 @@
 // Derives the sync, callback and promise forms of a call from its one definition.
+import type { SystemError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { runSync, start, type Task } from '../native/task.js';
 import { toFunction } from './arguments.js';
@@ -14,6 +15,8 @@ export interface Member {
   sync?: Definition | false;
   callback?: Definition | false;
   promise?: Definition | false;
+  /** What Node's errors call the callback, if not "cb". */
+  callbackName?: string;
   /** Without a callback, a failure is thrown from the event loop. */
   callbackIsOptional?: boolean;
   /** It acts on a descriptor, which stays usable after its root is closed. */
@@ -47,9 +50,8 @@ export function callbackForm(guard: Guard, member: Member): AnyFunction {
     const at = found >= member.required ? found : Math.max(args.length - 1, member.required);
     const given = args[at] === undefined && member.callbackIsOptional ? rethrow : args[at];
     if (found >= member.required) args.length = at;
-    else if (args.length > member.required) toFunction(given, 'cb');
     const task = define(guard, args[0], args[1], args[2]);
-    const callback = toFunction<AnyFunction>(given, 'cb');
+    const callback = toFunction<AnyFunction>(given, member.callbackName ?? 'cb');
     driver.start(
       task,
       (value) => (value === undefined ? callback(null) : callback(null, value)),
@@ -58,9 +60,20 @@ export function callbackForm(guard: Guard, member: Member): AnyFunction {
   };
 }
 
+/** Rejects with `error`. Inside a promise's reaction, V8 can trace the awaits that lead to it. */
+function withCallersStack(error: unknown): Promise<never> {
+  return Promise.resolve().then(function rethrow(): never {
+    if ((error as Partial<SystemError> | undefined)?.syscall)
+      Error.captureStackTrace(error as Error, rethrow);
+    throw error;
+  });
+}
+
 export function promiseForm(guard: Guard, member: Member): AnyFunction {
   const define = member.promise || member.run;
   const driver = driverOf(guard, member);
   return (a, b, c) =>
-    new Promise((resolve, reject) => driver.start(define(guard, a, b, c), resolve, reject));
+    new Promise((resolve) =>
+      driver.start(define(guard, a, b, c), resolve, (error) => resolve(withCallersStack(error))),
+    );
 }

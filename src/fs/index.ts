@@ -136,8 +136,13 @@ export function createFs(guard: Guard): Fs {
     globSync: syncForm(guard, glob),
     openAsBlob: promiseForm(guard, openAsBlob),
     openAsBlobSync: syncForm(guard, openAsBlob),
-    createReadStream: (path: unknown, options: unknown) => new fs.ReadStream(path, options),
-    createWriteStream: (path: unknown, options: unknown) => new fs.WriteStream(path, options),
+    // Not arrows, because some callers put `new` before them.
+    createReadStream: function create(path: unknown, options: unknown) {
+      return new fs.ReadStream(path, options);
+    },
+    createWriteStream: function create(path: unknown, options: unknown) {
+      return new fs.WriteStream(path, options);
+    },
   };
   for (const [name, member] of Object.entries(members)) {
     if (member.sync !== false) ours[`${name}Sync`] = syncForm(guard, member);

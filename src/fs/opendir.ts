@@ -112,6 +112,7 @@ function* open(guard: Guard, path: string, given: unknown, options: Options): Ta
 export const opendir: Members = {
   opendir: {
     required: 1,
+    callbackName: 'callback',
     run(guard, given, givenOptions) {
       const path = toPath(given);
       const options = toOptions(givenOptions);

@@ -10,11 +10,9 @@ import { encode, isBytes, toOptions, toPath } from './arguments.js';
 import { type Descriptor, openDescriptor } from './descriptors.js';
 import { FileHandle } from './file-handle.js';
 import type { Definition, Members } from './forms.js';
-import { NODE } from './node-version.js';
+import { NODE, warnOnce } from './node-version.js';
 
 const LETTERS = 'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789';
-
-let hasWarned = false;
 
 /** `make` creates the entry; `present` shapes the result from its path, raw and as it was asked for. */
 function define<T>(
@@ -26,12 +24,10 @@ function define<T>(
     const options = toOptions(givenOptions);
     const prefix = toPath(given, 'prefix');
     const encoding = NODE >= 26 && isBytes(given) ? 'buffer' : options.encoding;
-    if (prefix.endsWith('X') && !hasWarned) {
-      hasWarned = true;
-      process.emitWarning(
+    if (prefix.endsWith('X'))
+      warnOnce(
         'mkdtemp() templates ending with X are not portable. For details see: https://nodejs.org/api/fs.html',
       );
-    }
     return (function* (): Task<unknown> {
       for (;;) {
         const random = crypto.getRandomValues(new Uint8Array(6));

@@ -94,7 +94,8 @@ export function* writeFile(
 ): Task<void> {
   const route = new Route(guard, 'write', 'open', path);
   const result = yield* route.attempt(Op.writeFile, flags | guard.inPlace, mode, 0, data);
-  if (isFailure(result) && WRITE_ERRORS.includes(errorName(result))) throw systemError(result, { syscall: 'write' });
+  if (isFailure(result) && WRITE_ERRORS.includes(errorName(result)))
+    throw systemError(result, { syscall: 'write' });
   route.check(result);
 }
 

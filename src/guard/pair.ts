@@ -1,6 +1,7 @@
 import { toNative } from '../native/names.js';
 import { isLink, type Operation, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
+import { isMissing } from './metadata.js';
 import type { Route } from './route.js';
 
 /** Runs an operation on two entries. `flags` is asked anew whenever a link has changed a route. */
@@ -13,18 +14,23 @@ export function* attemptPair(
   y = 0,
 ): Task<Result> {
   for (;;) {
-    const stuck = (yield* from.climb()) || (yield* to.climb());
-    if (stuck) return stuck;
+    const sourceStuck = yield* from.climb();
+    if (sourceStuck) return sourceStuck;
+    const stuck = yield* to.climb();
+    // The kernel reports a fault in the first path first. Nothing can be moved or copied onto ".",
+    // so trying that finds such a fault and changes nothing.
+    const [dest, how] = stuck ? ['.', 0] : [toNative(to.clean), flags()];
     const result: Result = yield [
       operation,
       from.origin.handle,
       toNative(from.clean),
-      flags(),
+      how,
       x,
       y,
       to.origin.handle,
-      toNative(to.clean),
+      dest,
     ];
+    if (stuck && !isLink(result)) return isMissing(result) ? result : stuck;
     if (!isLink(result)) return result;
     (result[2] ? to : from).follow(result);
   }

@@ -9,6 +9,7 @@ import {
   Op,
   type Operation,
   type Result,
+  Stop,
 } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { failure, refusal, ruleRefusal } from './refusal.js';
@@ -41,8 +42,6 @@ export type Need = 'peek' | 'read' | 'write';
  * time the addon reports a link. It never looks before it acts, so there is nothing to race.
  */
 export class Route implements Call {
-  /** The clean path beneath the root that the addon is given. After success it holds no link. */
-  clean = '.';
   /** The rules for the entry, under every path that has led to it. */
   scope!: Scope;
   /** The path ends in a slash, so its entry must be a directory. */
@@ -53,8 +52,11 @@ export class Route implements Call {
   links = 0;
   /** How many of the last names are the caller's own, and not from a link. */
   own = Number.POSITIVE_INFINITY;
-  /** The names still to come, last first, while `clean` is only the part before a "..". */
+  /** The names still to come, last first, while `#clean` is only the part before a "..". */
   #rest: string[] | undefined;
+  #clean = '.';
+  /** Why the last climb ended early. */
+  #stuck: number = Stop.Unclean;
 
   /** Errors name `path` and `dest`, which are as the caller wrote them. */
   constructor(
@@ -72,7 +74,16 @@ export class Route implements Call {
     else this.#take(wanted, [], []);
   }
 
-  /** Whether a ".." is still to be resolved, so that `clean` and `scope` are not final. */
+  /**
+   * The clean path beneath the root that the addon is given. After success it holds no link. A route
+   * that could not get past a ".." has none, and throws why.
+   */
+  get clean(): string {
+    if (this.#rest) throw failure(this.#stuck, this);
+    return this.#clean;
+  }
+
+  /** Whether a ".." is still to be resolved, so that `scope` is not final. */
   get isClimbing(): boolean {
     return this.#rest !== undefined;
   }
@@ -89,7 +100,7 @@ export class Route implements Call {
       const stuck = this.#rest ? yield* this.climb() : 0;
       if (stuck < 0) return stuck;
       const { handle } = this.origin;
-      const path = toNative(this.clean);
+      const path = toNative(this.#clean);
       const how = this.slash ? (flags | Flag.Directory) & ~Flag.Itself : flags;
       const result: Result = yield data === undefined
         ? [operation, handle, path, how, x, y]
@@ -111,20 +122,23 @@ export class Route implements Call {
       const result: Result = yield [
         Op.access,
         this.origin.handle,
-        toNative(this.clean),
+        toNative(this.#clean),
         Flag.Directory,
         SEARCH,
       ];
-      if (isFailure(result)) return result;
+      if (isFailure(result)) {
+        this.#stuck = result;
+        return result;
+      }
       if (isLink(result)) this.follow(result);
-      else this.#proceed(this.clean.split('/'), this.#rest, 0);
+      else this.#proceed(this.#clean.split('/'), this.#rest, 0);
     }
     return 0;
   }
 
   follow([after, says]: LinkStop): void {
     if (++this.links > MOST_LINKS) throw systemError('ELOOP', this);
-    const names = this.clean.split('/');
+    const names = this.#clean.split('/');
     const rest = this.#rest ?? (this.slash ? [''] : []);
     if (!this.#rest) this.own = Math.min(this.own, after);
     for (let i = 0; i < after; i++) rest.push(names.pop() as string);
@@ -206,13 +220,13 @@ export class Route implements Call {
   #pause(prefix: string, rest: string[]): void {
     const scope = this.origin.scope.at(prefix);
     if (scope.denied) throw ruleRefusal(scope, this);
-    this.clean = prefix;
+    this.#clean = prefix;
     this.#rest = rest;
   }
 
   #arrive(clean: string): void {
     const scope = this.origin.scope.at(clean);
-    this.clean = clean;
+    this.#clean = clean;
     this.scope = this.scope ? this.scope.and(scope) : scope;
     if (scope.denied) throw ruleRefusal(scope, this);
     if (this.need === 'write') this.demandWrite();

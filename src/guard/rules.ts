@@ -31,6 +31,8 @@ export interface Rule {
 
 export interface Segment {
   id: number;
+  /** The kind of rule and all that is left of its glob, which is equal between roots too. */
+  meaning: string;
   rule: Rule;
   pattern: Pattern;
   /** It follows `**`, so it goes on waiting for its match at every depth. */
@@ -84,8 +86,10 @@ export function compileRule(
     const name = names[i] as string;
     if (name === '**') continue;
     const pattern = new Pattern(name, loose);
+    const meaning = `${kind}/${names.slice(names[i - 1] === '**' ? i - 1 : i).join('/')}`;
     rule.first = {
       id: segmentCount++,
+      meaning,
       rule,
       pattern,
       floats: names[i - 1] === '**',

@@ -142,10 +142,9 @@ export class Scope {
 
   /** A rule that protects something beneath this path, but not the same entry beneath any of `others`. */
   ruleMissingFrom(...others: Scope[]): Rule | undefined {
+    const theirs = others.flatMap((other) => other.#segments.map(({ meaning }) => meaning));
     return this.#segments.find(
-      (segment) =>
-        segment.rule.kind !== 'writable' &&
-        !others.some((other) => other.#segments.includes(segment)),
+      ({ rule, meaning }) => rule.kind !== 'writable' && !theirs.includes(meaning),
     )?.rule;
   }
 }

@@ -1,7 +1,9 @@
 // Temporary entries: reserved names that no root can see. Their maker holds the kernel's lock on
 // them, so one whose lock is free was left by a crash.
+import { errorName } from '../errors.js';
 import { toNative } from '../native/names.js';
-import { Flag, type Handle, isFailure, isLink, Op, type Result } from '../native/table.js';
+import { latest } from '../native/stats.js';
+import { Flag, type Handle, isFailure, isLink, Op, type Result, Stop } from '../native/table.js';
 import type { Task } from '../native/task.js';
 
 const PREFIX = '.rootguard-';
@@ -14,12 +16,26 @@ export function isTemporary(name: string): boolean {
   return name.startsWith(PREFIX);
 }
 
-/** Whether nobody holds the lock on the temporary entry at the clean `path`. */
-export function* isAbandoned(directory: Handle, path: string): Task<boolean> {
+/**
+ * Runs `use` if nobody holds the lock on the temporary entry at the clean `path`, and holds it
+ * meanwhile. A maker that has not locked its new entry yet will then find the name gone.
+ */
+export function* ifAbandoned(
+  directory: Handle,
+  path: string,
+  use: (isDirectory: boolean) => Task<unknown>,
+): Task<void> {
   const handle: Result = yield [Op.open, directory, toNative(path), Flag.Read | Flag.Itself];
-  // What cannot be opened, such as a link, cannot be locked by a maker either.
-  if (isFailure(handle) || isLink(handle)) return true;
-  const locked: Result = yield [Op.lock, handle as Handle];
-  yield [Op.close, handle as Handle];
-  return locked !== 0;
+  if (isFailure(handle)) {
+    // Links and special files have no lock. Any other failure says nothing about the maker.
+    if (handle === Stop.SpecialFile || errorName(handle) === 'ELOOP') yield* use(false);
+    return;
+  }
+  if (isLink(handle)) return;
+  const isDirectory = latest().stats().isDirectory();
+  try {
+    if ((yield [Op.lock, handle as Handle]) === 1) yield* use(isDirectory);
+  } finally {
+    yield [Op.close, handle as Handle];
+  }
 }

@@ -3,7 +3,7 @@ import type { Guard } from '../guard/guard.js';
 import { parseListing } from '../guard/listing.js';
 import { refusal, ruleRefusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
-import { isAbandoned, isTemporary } from '../guard/temporary.js';
+import { ifAbandoned, isTemporary } from '../guard/temporary.js';
 import { within } from '../guard/within.js';
 import { toNative } from '../native/names.js';
 import { latest } from '../native/stats.js';
@@ -15,15 +15,10 @@ import { childPath, type WalkOptions, walk } from './walk.js';
 export type RemoveOptions = Pick<WalkOptions, 'sameMount' | 'reclaim'>;
 
 /**
- * Removes everything beneath `top`, or only the children that `only` names. If a rule protects
+ * Removes everything beneath `top`, or just the child named `only`. If a rule protects
  * any of it, nothing is removed. After any other failure the rest still goes, and then it throws.
  */
-function* empty(
-  top: Guard,
-  call: Route,
-  options: RemoveOptions,
-  only?: readonly string[],
-): Task<void> {
+function* empty(top: Guard, call: Route, options: RemoveOptions, only?: string): Task<void> {
   const files: string[] = [];
   const directories: string[] = [];
   const unlisted = new Map<string, Error>();
@@ -32,7 +27,7 @@ function* empty(
     ...options,
     unlisted: (folder, error) => unlisted.set(folder.path, error),
     visit(folder, name, type, scope) {
-      if (only && folder.path === '' && !only.includes(name)) return false;
+      if (only && folder.path === '' && name !== only) return false;
       // Temporary entries are denied too, but must not keep their directory alive.
       if (!scope.isWritable && folder.scope.isWritable && !isTemporary(name)) {
         throw ruleRefusal(scope, call, 'something beneath it');
@@ -61,13 +56,13 @@ function* empty(
 
 /** Removes the temporary entries among `names`, in `directory`, whose makers are gone. */
 export function* sweep(directory: Guard, names: readonly string[]): Task<void> {
-  const abandoned: string[] = [];
-  for (const name of names) {
-    if (isTemporary(name) && (yield* isAbandoned(directory.handle, name))) abandoned.push(name);
+  for (const name of names.filter(isTemporary)) {
+    yield* ifAbandoned(directory.handle, name, function* (isDirectory) {
+      if (!isDirectory) return yield [Op.unlink, directory.handle, toNative(name)];
+      const call = new Route(directory, 'read', 'rm', '.');
+      yield* empty(directory, call, { sameMount: true, reclaim: true }, name);
+    });
   }
-  if (abandoned.length === 0) return;
-  const call = new Route(directory, 'read', 'rm', '.');
-  yield* empty(directory, call, { sameMount: true, reclaim: true }, abandoned);
 }
 
 function isNotEmpty(result: Result): boolean {

@@ -7,12 +7,18 @@ import { onTestFinished } from 'vitest';
 import { program } from './programs.js';
 import { scratch } from './scratch.js';
 
-const run = (command, args, env) => execFileSync(command, args, { stdio: 'pipe', env: { ...process.env, ...env } });
+const run = (command, args, env) =>
+  execFileSync(command, args, { stdio: 'pipe', env: { ...process.env, ...env } });
 
 /** For `test.skipIf`. */
-export const canMount = process.platform === 'linux' && process.getuid() === 0 && spawnSync('unshare', ['-m', 'true']).status === 0;
-export const canMountOddDisk = canMount && fs.existsSync('/dev/fuse') && fs.existsSync('/usr/include/fuse3');
-export const canMountExfat = canMount && fs.existsSync('/dev/loop-control') && fs.existsSync('/usr/sbin/mount.exfat-fuse');
+export const canMount =
+  process.platform === 'linux' &&
+  process.getuid() === 0 &&
+  spawnSync('unshare', ['-m', 'true']).status === 0;
+export const canMountOddDisk =
+  canMount && fs.existsSync('/dev/fuse') && fs.existsSync('/usr/include/fuse3');
+export const canMountExfat =
+  canMount && fs.existsSync('/dev/loop-control') && fs.existsSync('/usr/sbin/mount.exfat-fuse');
 
 function mounted(place) {
   onTestFinished(() => spawnSync('umount', ['--lazy', place]));
@@ -42,8 +48,16 @@ export function mountExfat(place = scratch()) {
 }
 
 /** A FUSE disk with the oddities that odd-disk.c describes. `lacks` is an error's name, such as 'EPERM'. */
-export function mountOddDisk({ newInodes, lacks, delayMs, noTypes, backing = scratch() }, place = scratch()) {
-  const env = { NEW_INODES: +!!newInodes, LACKS: constants.errno[lacks] ?? 0, DELAY_MS: delayMs ?? 0, NO_TYPES: +!!noTypes };
+export function mountOddDisk(
+  { newInodes, lacks, delayMs, noTypes, backing = scratch() },
+  place = scratch(),
+) {
+  const env = {
+    NEW_INODES: +!!newInodes,
+    LACKS: constants.errno[lacks] ?? 0,
+    DELAY_MS: delayMs ?? 0,
+    NO_TYPES: +!!noTypes,
+  };
   run(program('odd-disk', ['-lfuse3']), [backing, place], env);
   return mounted(place);
 }
