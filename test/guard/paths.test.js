@@ -75,3 +75,9 @@ test('closing lets a call in flight finish, and fails later ones', async () => {
   expect(() => fs.readFileSync('a/b/c.txt')).toThrow(/EBADF/);
   expect(() => sub.fs.readFileSync('b/c.txt')).toThrow(/EBADF/);
 });
+
+test('nothing is made at the part of a path that comes before a ".." which leads nowhere', () => {
+  const { fs, dir } = setUp({ c: {}, a: { link: 'c/missing/../c' } });
+  expect(() => fs.symlinkSync('x', 'a/link')).toThrow(/ENOENT/);
+  expect(nodeFs.readdirSync(join(dir, 'c'))).toEqual([]);
+});

@@ -38,7 +38,8 @@ static void* start(struct fuse_conn_info* connection, struct fuse_config* config
   return NULL;
 }
 static int look(const char* path, struct stat* out, File file) {
-  const int status = slowly(file ? fstat((int)file->fh, out) : fstatat(backing, at(path), out, AT_SYMLINK_NOFOLLOW));
+  const int status = slowly(file ? fstat((int)file->fh, out)
+                                 : fstatat(backing, at(path), out, AT_SYMLINK_NOFOLLOW));
   if (setting("NEW_INODES")) out->st_ino = 1000 + lookups++;
   return status;
 }
@@ -47,12 +48,14 @@ static int make(const char* path, mode_t mode, File file) {
   file->fh = fd;
   return fd < 0 ? fd : 0;
 }
-static int list(const char* path, void* out, fuse_fill_dir_t add, off_t from, File file, enum fuse_readdir_flags how) {
+static int list(const char* path, void* out, fuse_fill_dir_t add, off_t from, File file,
+                enum fuse_readdir_flags how) {
   (void)path, (void)from, (void)how;
   DIR* stream = fdopendir(openat((int)file->fh, ".", O_RDONLY));
   if (!stream) return -errno;
   for (struct dirent* entry; (entry = readdir(stream));) {
-    const struct stat known = {.st_ino = entry->d_ino, .st_mode = setting("NO_TYPES") ? 0 : DTTOIF(entry->d_type)};
+    const struct stat known = {.st_ino = entry->d_ino,
+                               .st_mode = setting("NO_TYPES") ? 0 : DTTOIF(entry->d_type)};
     add(out, entry->d_name, &known, 0, 0);
   }
   return slowly(closedir(stream));
@@ -68,10 +71,14 @@ static int write_(const char* path, const char* bytes, size_t size, off_t from, 
 static int truncate_(const char* path, off_t size, File file) {
   return (void)path, file ? answer(ftruncate((int)file->fh, size)) : -ENOSYS;
 }
-static int mkdir_(const char* path, mode_t mode) { return answer(mkdirat(backing, at(path), mode)); }
+static int mkdir_(const char* path, mode_t mode) {
+  return answer(mkdirat(backing, at(path), mode));
+}
 static int unlink_(const char* path) { return answer(unlinkat(backing, at(path), 0)); }
 static int rmdir_(const char* path) { return answer(unlinkat(backing, at(path), AT_REMOVEDIR)); }
-static int symlink_(const char* says, const char* path) { return answer(symlinkat(says, backing, at(path))); }
+static int symlink_(const char* says, const char* path) {
+  return answer(symlinkat(says, backing, at(path)));
+}
 static int readlink_(const char* path, char* says, size_t room) {
   const int length = answer(readlinkat(backing, at(path), says, room - 1));
   if (length >= 0) says[length] = '\0';
@@ -81,23 +88,43 @@ static int rename_(const char* from, const char* to, unsigned flags) {
   if (flags && setting("LACKS")) return -setting("LACKS");
   return answer(renameat2(backing, at(from), backing, at(to), flags));
 }
-static int link_(const char* from, const char* to) { return UNLESS_LACKING(linkat(backing, at(from), backing, at(to), 0)); }
+static int link_(const char* from, const char* to) {
+  return UNLESS_LACKING(linkat(backing, at(from), backing, at(to), 0));
+}
 static int chmod_(const char* path, mode_t mode, File file) {
   return UNLESS_LACKING(file ? fchmod((int)file->fh, mode) : fchmodat(backing, at(path), mode, 0));
 }
 static int chown_(const char* path, uid_t uid, gid_t gid, File file) {
-  return UNLESS_LACKING(file ? fchown((int)file->fh, uid, gid) : fchownat(backing, at(path), uid, gid, AT_SYMLINK_NOFOLLOW));
+  return UNLESS_LACKING(file ? fchown((int)file->fh, uid, gid)
+                             : fchownat(backing, at(path), uid, gid, AT_SYMLINK_NOFOLLOW));
 }
 static int utimens_(const char* path, const struct timespec times[2], File file) {
-  return answer(file ? futimens((int)file->fh, times) : utimensat(backing, at(path), times, AT_SYMLINK_NOFOLLOW));
+  return answer(file ? futimens((int)file->fh, times)
+                     : utimensat(backing, at(path), times, AT_SYMLINK_NOFOLLOW));
 }
 
 int main(int count, char** words) {
-  static const struct fuse_operations operations = {
-      .init = start, .getattr = look, .create = make, .open = open_, .opendir = open_, .readdir = list,
-      .release = release, .releasedir = release, .read = read_, .write = write_, .truncate = truncate_,
-      .mkdir = mkdir_, .unlink = unlink_, .rmdir = rmdir_, .symlink = symlink_, .readlink = readlink_,
-      .rename = rename_, .link = link_, .chmod = chmod_, .chown = chown_, .utimens = utimens_};
+  static const struct fuse_operations operations = {.init = start,
+                                                    .getattr = look,
+                                                    .create = make,
+                                                    .open = open_,
+                                                    .opendir = open_,
+                                                    .readdir = list,
+                                                    .release = release,
+                                                    .releasedir = release,
+                                                    .read = read_,
+                                                    .write = write_,
+                                                    .truncate = truncate_,
+                                                    .mkdir = mkdir_,
+                                                    .unlink = unlink_,
+                                                    .rmdir = rmdir_,
+                                                    .symlink = symlink_,
+                                                    .readlink = readlink_,
+                                                    .rename = rename_,
+                                                    .link = link_,
+                                                    .chmod = chmod_,
+                                                    .chown = chown_,
+                                                    .utimens = utimens_};
   if (count != 3) return 2;
   backing = open(words[1], O_RDONLY | O_DIRECTORY);
   words[1] = words[0];

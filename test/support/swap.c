@@ -1,4 +1,5 @@
-// swap A B [C D]...: exchanges each pair of names atomically, as fast as it can, until its parent ends.
+// swap A B [C D]...: exchanges each pair of names atomically, as fast as it can, until its parent
+// ends.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdio.h>
