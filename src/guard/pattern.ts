@@ -32,26 +32,67 @@ function sourceOf(segment: string): string {
 }
 
 export class Pattern {
-  /** Matches every ASCII name that this pattern does when case is ignored, and perhaps more. */
-  readonly sieve: string;
-  readonly #expression: RegExp;
+  readonly #spellings: string[];
   readonly #loose: boolean;
+  #expression: RegExp | undefined;
 
   /** A loose pattern ignores case and Unicode normal form. */
   constructor(segment: string, loose: boolean) {
-    const spellings = new Set(loose ? [segment, segment.normalize(), fold(segment)] : [segment]);
-    const source = [...spellings].map(sourceOf).join('|');
-    this.#expression = new RegExp(source, loose ? 'is' : 's');
+    this.#spellings = [
+      ...new Set(loose ? [segment, segment.normalize(), fold(segment)] : [segment]),
+    ];
     this.#loose = loose;
-    // Ignoring case makes a negation match less.
-    this.sieve = !loose && /[!^]/.test(segment) ? '' : source;
+  }
+
+  /** The ASCII characters that a match can have first (0) or last (-1); undefined if any. */
+  edge(at: 0 | -1): string | undefined {
+    const edges = this.#spellings
+      .map((spelling) => (BEYOND_STARS.test(spelling) ? '*' : (spelling.at(at) ?? '*')))
+      .join('');
+    return edges.includes('*') || NOT_ASCII.test(edges)
+      ? undefined
+      : edges.toLowerCase() + edges.toUpperCase();
   }
 
   matches(name: string): boolean {
-    if (this.#expression.test(name)) return true;
-    // Folding can change a name's length, which "?" would notice, so the composed form is tried too.
-    return (
-      this.#loose && (this.#expression.test(fold(name)) || this.#expression.test(name.normalize()))
+    this.#expression ??= new RegExp(
+      this.#spellings.map(sourceOf).join('|'),
+      this.#loose ? 'is' : 's',
     );
+    if (this.#expression.test(name)) return true;
+    if (!this.#loose || !NOT_ASCII.test(name)) return false;
+    // Folding can change a name's length, which "?" would notice, so the composed form is tried too.
+    return this.#expression.test(fold(name)) || this.#expression.test(name.normalize());
+  }
+}
+
+const ASCII = 128;
+
+/** Clears nearly every name by its first and last character, before any pattern is tried. */
+export class Sieve {
+  // Bit `i % 32` is set where pattern `i` may match. Index 128 stands for all that is not ASCII.
+  readonly #first = new Int32Array(ASCII + 1);
+  readonly #last = new Int32Array(ASCII + 1);
+
+  constructor(patterns: readonly Pattern[]) {
+    for (const [table, at] of [
+      [this.#first, 0],
+      [this.#last, -1],
+    ] as const) {
+      let anywhere = 0;
+      for (const [i, pattern] of patterns.entries()) {
+        const edge = pattern.edge(at);
+        if (edge === undefined) anywhere |= 1 << i;
+        for (const character of edge ?? '') (table[character.charCodeAt(0)] as number) |= 1 << i;
+      }
+      for (let code = 0; code < ASCII; code++) (table[code] as number) |= anywhere;
+      table[ASCII] = -1;
+    }
+  }
+
+  /** The patterns, as bits, that may match the name from `start` to `end` of `text`. */
+  candidates(text: string, start: number, end: number): number {
+    const first = this.#first[Math.min(text.charCodeAt(start), ASCII)] as number;
+    return first & (this.#last[Math.min(text.charCodeAt(end - 1), ASCII)] as number);
   }
 }

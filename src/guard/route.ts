@@ -76,7 +76,7 @@ export class Route implements Call {
 
   /**
    * The clean path beneath the root that the addon is given. After success it holds no link. A route
-   * that could not get past a ".." has none, and throws why.
+   * that could not get past a ".." or a loop has none, and throws why.
    */
   get clean(): string {
     if (this.#rest) throw failure(this.#stuck, this);
@@ -119,6 +119,7 @@ export class Route implements Call {
   /** Resolves each ".." as the kernel does, from where the names before it lead. 0 or a failure. */
   *climb(): Task<number> {
     while (this.#rest) {
+      if (this.links > MOST_LINKS) return this.#stuck;
       const result: Result = yield [
         Op.access,
         this.origin.handle,
@@ -137,7 +138,11 @@ export class Route implements Call {
   }
 
   follow([after, says]: LinkStop): void {
-    if (++this.links > MOST_LINKS) throw systemError('ELOOP', this);
+    if (++this.links > MOST_LINKS) {
+      this.#stuck = systemError('ELOOP', this).errno;
+      this.#rest = [];
+      return;
+    }
     const names = this.#clean.split('/');
     const rest = this.#rest ?? (this.slash ? [''] : []);
     if (!this.#rest) this.own = Math.min(this.own, after);

@@ -1,3 +1,4 @@
+import { Sieve } from './pattern.js';
 import type { Rule, Segment } from './rules.js';
 
 type Writable = readonly string[];
@@ -8,6 +9,8 @@ interface Facts {
   readOnly: Rule | undefined;
   ungranted: readonly Writable[];
 }
+
+const MOST_REMEMBERED = 256;
 
 const listIds = new WeakMap<Writable, number>();
 let listCount = 0;
@@ -43,7 +46,9 @@ export class Scope {
   readonly isWritable: boolean;
   readonly #segments: readonly Segment[];
   readonly #family: Map<string, Scope>;
-  #sieve: RegExp | undefined;
+  /** Names that matched a segment. */
+  readonly #children = new Map<string, Scope>();
+  #sieve: Sieve | undefined;
   #unmatched: Scope | undefined;
 
   private constructor(facts: Facts, family: Map<string, Scope>) {
@@ -92,17 +97,24 @@ export class Scope {
   }
 
   child(name: string): Scope {
-    if (this.#segments.length === 0) return this;
-    // One test clears nearly every name: it is ASCII and no rule has anything to say of it.
-    this.#sieve ??= new RegExp(
-      ['[^\\0-\\x7f]', ...this.#segments.map(({ pattern }) => pattern.sieve)].join('|'),
-      'is',
-    );
-    const matched = this.#sieve.test(name)
-      ? this.#segments.filter(({ pattern }) => pattern.matches(name))
-      : undefined;
-    if (matched?.length) return this.#after(matched);
-    return this.unmatched;
+    return this.#childIn(name, 0, name.length);
+  }
+
+  #childIn(text: string, start: number, end: number): Scope {
+    this.#sieve ??= new Sieve(this.#segments.map(({ pattern }) => pattern));
+    const candidates = this.#sieve.candidates(text, start, end);
+    if (candidates === 0) return this.unmatched;
+    const name = text.slice(start, end);
+    let scope = this.#children.get(name);
+    if (!scope) {
+      const matched = this.#segments.filter(
+        ({ pattern }, i) => candidates & (1 << i) && pattern.matches(name),
+      );
+      if (matched.length === 0) return this.unmatched;
+      scope = this.#after(matched);
+      if (this.#children.size < MOST_REMEMBERED) this.#children.set(name, scope);
+    }
+    return scope;
   }
 
   /** The scope of a child that no rule names. */
@@ -123,8 +135,7 @@ export class Scope {
     for (let start = 0; scope.#segments.length > 0 && start < path.length; ) {
       const slash = path.indexOf('/', start);
       const end = slash < 0 ? path.length : slash;
-      const name = path.slice(start, end);
-      if (name !== '.') scope = scope.child(name);
+      if (end - start > 1 || path[start] !== '.') scope = scope.#childIn(path, start, end);
       start = end + 1;
     }
     return scope;

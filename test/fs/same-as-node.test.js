@@ -51,7 +51,7 @@ test.skipIf(!hasSymlinks || !isLinux)(
           // Kernels differ on which of two faults a rename with a trailing slash reports.
           const isLoose =
             step.call === 'mkdir -p' ||
-            (step.call === 'rename' && /\/( |$)/.test(`${step.first} ${step.second}`));
+            (step.call === 'rename' && /\/\.?( |$)/.test(`${step.first} ${step.second}`));
           if (isLoose && got.code && wanted.code) wanted.code = got.code;
           expect({ step, ...got }).toEqual({ step, ...wanted });
           tally[got.code ? 'errors' : 'values']++;
