@@ -41,7 +41,7 @@ export function plantTree(dir, count) {
   return dir;
 }
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 async function time(run, repeats) {
   const started = performance.now();

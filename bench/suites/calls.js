@@ -9,7 +9,7 @@ const DATA = Buffer.alloc(4096, 'x');
 // Many names, so that nothing is gained by remembering one.
 const FILES = 500;
 
-export function plantFiles(dir) {
+function plantFiles(dir) {
   return Array.from({ length: FILES }, (_, i) => {
     const folder = `work/src/part-${i % 50}`;
     nodeFs.mkdirSync(join(dir, folder), { recursive: true });
