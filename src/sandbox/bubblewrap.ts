@@ -40,10 +40,10 @@ function program(): string[] {
 }
 
 /** Opens a mount's source without following any link, so that none can redirect the mount. */
-function openSource({ path, isDirectory }: Mount): Handle {
+function openSource({ path, source = path, isDirectory }: Mount): Handle {
   const flags = isDirectory ? Flag.Directory : Flag.Read | Flag.File;
-  const result: Result = addon.run(Op.open, host().handle, toNative(path.slice(1)), flags);
-  if (hasFailed(result)) throw errorOf(result, 'open', host(), path);
+  const result: Result = addon.run(Op.open, host().handle, toNative(source.slice(1)), flags);
+  if (hasFailed(result)) throw errorOf(result, 'open', host(), source);
   return result as Handle;
 }
 

@@ -4,6 +4,7 @@ import type { Socket } from 'node:net';
 import { hasCode, RootguardError } from '../errors.js';
 import { invalidOption } from '../options.js';
 import { bubblewrap } from './bubblewrap.js';
+import { wasWritable } from './grants.js';
 import { type Job, type Sandbox, unavailable } from './job.js';
 import { seatbelt } from './seatbelt.js';
 import { arrange, isWithin } from './view.js';
@@ -29,18 +30,18 @@ let checkedWith: string | undefined;
 function trustedPath(unsafe: readonly string[]): string {
   const directories = (process.env.PATH ?? '/usr/bin:/bin').split(':');
   const isSafe = (path: string): boolean =>
-    path.startsWith('/') && !unsafe.some((top) => isWithin(path, top));
+    path.startsWith('/') && !wasWritable(path) && !unsafe.some((top) => isWithin(path, top));
   return directories.filter(isSafe).join(':') || '/dev/null';
 }
 
 /** This platform's sandbox, tried once for real. Throws `sandbox_unavailable` with the fix. */
-export function workingSandbox(): Sandbox {
+export function workingSandbox(unsafe: readonly string[] = []): Sandbox {
   const sandbox = SANDBOXES[process.platform];
   if (!sandbox) {
     const fix = 'Run this on Linux, which may be WSL 2 or a container, or on macOS.';
     throw unavailable(`there is no sandbox for ${process.platform}`, fix);
   }
-  const PATH = trustedPath([]);
+  const PATH = trustedPath(unsafe);
   if (checkedWith !== PATH) {
     sandbox.check((argv) => {
       const trial = spawnSync('/bin/sh', ['-c', 'exec "$0" "$@"', ...argv], {
@@ -84,7 +85,7 @@ export interface Wiring {
 }
 
 export function confine(job: Job, { stdio = 'pipe', ...wiring }: Wiring): Confined {
-  const sandbox = workingSandbox();
+  const sandbox = workingSandbox(job.hidden);
   const given = typeof stdio === 'string' ? [stdio, stdio, stdio] : [...stdio];
   if (given.length > MOST_STDIO) throw invalidOption('stdio', `at most ${MOST_STDIO} entries long`);
   while (given.length < 3) given.push('pipe');
@@ -102,13 +103,12 @@ export function confine(job: Job, { stdio = 'pipe', ...wiring }: Wiring): Confin
   // The lifeline closes when this process ends, however it ends, and a shell that waits for that
   // kills the group. bubblewrap's own --die-with-parent takes effect only once it is set up.
   const watched = `{ trap '' HUP INT TERM; read _ <&${at}; kill -KILL 0; } <&- >&- 2>&- & exec "$0" "$@"`;
-  const writable = view.mounts.filter(({ access }) => access === 'write').map(({ path }) => path);
   let child: ChildProcess;
   try {
     child = spawn('/bin/sh', ['-c', watched, ...launch.argv], {
       ...wiring,
       cwd: '/',
-      env: { PATH: trustedPath(writable) },
+      env: { PATH: trustedPath(job.hidden) },
       // A session of its own has no terminal that the command could type into.
       detached: true,
       stdio: [

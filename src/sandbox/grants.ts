@@ -11,6 +11,10 @@ type Granted = 'read' | 'write';
 // path. A link in one of them may be a command's.
 const everWritable = new Map<string, string>();
 
+export function wasWritable(path: string): boolean {
+  return [...everWritable.keys()].some((top) => isWithin(path, top));
+}
+
 function refuse(key: Granted, path: string, fault: string): RootguardError {
   const message = `The option "${key}" names ${JSON.stringify(path)}, which ${fault}.`;
   return new RootguardError('invalid_option', message, { key, path });

@@ -9,8 +9,9 @@ export interface Job {
   /** All of the environment, but for the home and temporary directories, which it may override. */
   env: Record<string, string>;
   network: boolean;
-  /** Already arranged. */
   view: View;
+  /** Where runs are kept. No program there is trusted to confine. */
+  hidden: readonly string[];
 }
 
 export interface Launch {
@@ -26,7 +27,7 @@ export interface Launch {
 
 export interface Sandbox {
   name: 'bubblewrap' | 'seatbelt';
-  /** `lifeline` is the number of a descriptor that leads back to this process. */
+  /** The job's view is arranged. `lifeline` is the number of a descriptor that leads back to this process. */
   prepare(job: Job, lifeline: number): Launch;
   /** Throws unless the sandbox works here. `attempt` gives what a failed trial wrote. */
   check(attempt: (argv: string[]) => string | undefined): void;

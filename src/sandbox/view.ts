@@ -7,10 +7,12 @@ export type Access = 'write' | 'read' | 'names' | 'none';
 
 /** What may be done at a path and beneath it, down to the next mount. */
 export interface Mount {
-  /** Absolute, with no link in it. It is the same inside the sandbox and outside. */
+  /** Absolute, with no link in it. */
   path: string;
   access: Access;
   isDirectory: boolean;
+  /** The directory that is shown at `path`, if it is another. */
+  source?: string;
   /** No command can have changed the way to it, so it needs no descriptor. */
   isSystem?: boolean;
 }

@@ -15,7 +15,7 @@ import { grantedView } from '../sandbox/grants.js';
 import { mountOf } from '../sandbox/host.js';
 import { argvOf, checkSpawnOptions, environmentOf, type SpawnOptions } from '../sandbox/options.js';
 import { systemView } from '../sandbox/system.js';
-import type { Access, Mount } from '../sandbox/view.js';
+import { type Access, isWithin, type Mount } from '../sandbox/view.js';
 import { childPath, walk } from '../tree/walk.js';
 
 export type { SpawnOptions };
@@ -28,6 +28,9 @@ export interface CommandsOf {
   /** Real paths that a command must never see. */
   hidden: string[];
 }
+
+/** The option that shows a directory of staged copies, read-only, as `outputs/`. */
+export const STAGED = Symbol('staged');
 
 const SHOWN = ['inputs', 'manifest.json', 'work', 'outputs'];
 const R_OK = 4;
@@ -89,7 +92,7 @@ export class Commands {
   spawn(
     command: string,
     args: readonly string[] | SpawnOptions = [],
-    options: SpawnOptions = {},
+    options: SpawnOptions & { [STAGED]?: string } = {},
   ): ChildProcess {
     if (!Array.isArray(args)) return this.spawn(command, [], args as SpawnOptions);
     if (this.#isStopped)
@@ -97,9 +100,9 @@ export class Commands {
     checkSpawnOptions(options);
     const argv = argvOf(command, args, options);
     const env = environmentOf(options);
-    workingSandbox();
-
     const { guard, hidden } = this.#run;
+    workingSandbox(hidden);
+
     const { network = false, stdio, signal, timeout, killSignal } = options;
     const cwd = guard.sync(workingDirectory(guard, options.cwd ?? '.'));
     const system = systemView();
@@ -109,7 +112,13 @@ export class Commands {
       mounts: [...system.mounts, ...granted.mounts, ...masks, ...this.#mounts()],
       aliases: [...system.aliases, ...granted.aliases],
     };
-    const job = { argv, cwd, env, network, view };
+    const source = options[STAGED];
+    if (source) {
+      const path = under(guard.path, 'outputs');
+      view.mounts = view.mounts.filter((mount) => !isWithin(mount.path, path));
+      view.mounts.push({ path, source, access: 'read', isDirectory: true });
+    }
+    const job = { argv, cwd, env, network, view, hidden };
     const confined = confine(job, { stdio, signal, timeout, killSignal });
     this.#running.add(confined);
     void confined.ended.then(() => this.#running.delete(confined));
