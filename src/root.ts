@@ -1,11 +1,40 @@
 import type { PathLike } from 'node:fs';
-import type { Content } from './files/content.js';
+import type { ExtractOptions, ExtractResult } from './archive/extract.js';
+import { toEdits, toEncoding, toOptions } from './files/arguments.js';
+import { type Content, toSource } from './files/content.js';
+import { type EditOptions, editFile } from './files/edit.js';
+import { exactPath, orLookAlike } from './files/look-alike.js';
+import type { Edit } from './files/splice.js';
 import { readVersioned } from './files/version.js';
 import { type WriteOptions, writeAtomic } from './files/write.js';
 import { toPath } from './fs/arguments.js';
 import { createFs, type Fs } from './fs/index.js';
 import { type Backend, Guard } from './guard/guard.js';
 import type { RootOptions } from './guard/rules.js';
+import { settled, type Task } from './native/task.js';
+
+export type { Content, Edit, EditOptions, ExtractOptions, ExtractResult, WriteOptions };
+
+/** What `root.write` gives. */
+export interface WriteResult {
+  /** The SHA-256 of the file's bytes, in hex. */
+  version: string;
+}
+
+/** What `root.read` gives. */
+export interface ReadResult<Data> extends WriteResult {
+  data: Data;
+  /** The file's exact path, if the one asked for only looks like it. */
+  path?: string;
+}
+
+/** What `root.edit` gives. */
+export interface EditResult extends WriteResult {
+  /** A unified diff that `git apply` takes in the root. Empty if nothing changed. */
+  diff: string;
+  /** The file's exact path, if the one asked for only looks like it. */
+  path?: string;
+}
 
 const guards = new WeakMap<Root, Guard>();
 
@@ -32,19 +61,60 @@ export class Root {
     return this.#fs;
   }
 
+  /** Reads a whole file, with the version that `write` and `edit` take as `ifVersion`. */
+  read(path: PathLike, encoding?: null): Promise<ReadResult<Buffer>>;
+  read(path: PathLike, encoding: BufferEncoding): Promise<ReadResult<string>>;
   async read(
     path: PathLike,
-    encoding?: BufferEncoding,
-  ): Promise<{ data: Buffer | string; version: string }> {
-    const { data, version } = await this.#guard.async(readVersioned(this.#guard, toPath(path)));
-    return { data: encoding ? data.toString(encoding) : data, version };
+    encoding?: BufferEncoding | null,
+  ): Promise<ReadResult<Buffer | string>> {
+    const guard = this.#guard;
+    const decodeAs = toEncoding(encoding);
+    const read = await guard.async(
+      orLookAlike(guard, toPath(path), (exact) => readVersioned(guard, exact)),
+    );
+    return decodeAs ? { ...read, data: read.data.toString(decodeAs) } : read;
   }
 
-  async write(path: PathLike, data: Content, options?: WriteOptions): Promise<{ version: string }> {
-    const { version } = await this.#guard.async(
-      writeAtomic(this.#guard, toPath(path), data, options),
+  /** Replaces or creates a file atomically, with its missing parents. */
+  async write(path: PathLike, data: Content, options?: WriteOptions): Promise<WriteResult> {
+    const guard = this.#guard;
+    const source = toSource(data, 'data');
+    const how = toOptions('write', options);
+    function* write(given: string): Task<WriteResult> {
+      // A version that `read` took from a look-alike belongs to that file.
+      const exact = typeof how.ifVersion === 'string' ? yield* exactPath(guard, given) : given;
+      return { version: (yield* writeAtomic(guard, exact, source, how)).version };
+    }
+    return guard.async(write(toPath(path)));
+  }
+
+  /** Replaces text in a file atomically. The edits apply in order, and all of them or none. */
+  async edit(path: PathLike, edits: readonly Edit[], options?: EditOptions): Promise<EditResult> {
+    const guard = this.#guard;
+    const checked = toEdits(edits);
+    const how = toOptions('edit', options);
+    return guard.async(
+      orLookAlike(guard, toPath(path), (exact) => editFile(guard, exact, checked, how)),
     );
-    return { version };
+  }
+
+  /** Unpacks a tar, tar.gz or zip, given as a path, bytes or a stream. A refused one leaves nothing. */
+  async extract(
+    source: URL | Content,
+    dest: PathLike,
+    options?: ExtractOptions,
+  ): Promise<ExtractResult> {
+    const guard = this.#guard;
+    const isPath = typeof source === 'string' || source instanceof URL;
+    const archive = isPath ? toPath(source, 'source') : toSource(source, 'source');
+    const how = toOptions('extract', options);
+    function* unpack(into: string): Task<ExtractResult> {
+      const { extract } = yield* settled(import('./archive/extract.js'));
+      const { files, bytes } = yield* extract(guard, archive, into, how);
+      return { files, bytes };
+    }
+    return guard.async(unpack(toPath(dest, 'dest')));
   }
 
   /** Opens a directory beneath this root as a narrower root, under this one's rules as well. */

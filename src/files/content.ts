@@ -1,7 +1,7 @@
 // The forms in which bytes are handed to us, and one way to go through any of them.
 import { wrongType } from '../fs/argument-errors.js';
 import { OpenFile } from '../guard/open-file.js';
-import { settled, type Task } from '../native/task.js';
+import { runAsync, settled, type Task } from '../native/task.js';
 
 /** Text, which is written as UTF-8, or bytes. */
 export type Chunk = string | NodeJS.ArrayBufferView | ArrayBuffer;
@@ -12,6 +12,7 @@ export type Content = Chunk | AsyncIterable<Chunk> | Iterable<Chunk>;
 /** Content, or a file that is open for reading. */
 export type Source = Content | OpenFile;
 
+const CHUNK = 1024 * 1024;
 const KINDS = 'of type string or an instance of Buffer, TypedArray, DataView or a stream';
 
 /** The bytes of a source that is all in memory. */
@@ -36,25 +37,49 @@ export function toSource(value: unknown, name: string): Source {
   return stream;
 }
 
+async function* chunksOfFile(file: OpenFile): AsyncGenerator<Buffer, void> {
+  const buffer = Buffer.allocUnsafe(Math.min(CHUNK, Math.max(file.stats.size, 4096)));
+  for (let position = 0; ; ) {
+    const count = await runAsync(file.read(buffer, position));
+    if (count === 0) return;
+    position += count;
+    yield buffer.subarray(0, count);
+  }
+}
+
+/** A chunk's memory may be used again for the next. Returning early ends a stream. */
+export async function* chunksOf(source: Source): AsyncGenerator<Buffer, void> {
+  if (source instanceof OpenFile) return yield* chunksOfFile(source);
+  for await (const chunk of bytesOf(source) ? [source] : (source as AsyncIterable<unknown>)) {
+    const bytes = bytesOf(chunk);
+    if (!bytes) throw wrongType('chunk', 'of type string or an instance of Buffer', chunk);
+    yield bytes;
+  }
+}
+
 /** Passes each chunk to `take`, which must be done with it on return. A failure ends a stream. */
-export function* eachChunk(source: Source, take: (chunk: Buffer) => Task<unknown>): Task<void> {
+export function* eachChunk(
+  source: Source,
+  take: (chunk: Buffer) => Task<unknown> | undefined,
+): Task<void> {
   const whole = bytesOf(source);
   if (whole || source instanceof OpenFile) {
-    yield* whole ? take(whole) : (source as OpenFile).readThrough(take);
+    yield* whole ? (take(whole) ?? []) : (source as OpenFile).readThrough(take);
     return;
   }
-  const stream = source as AsyncIterable<Chunk> & Iterable<Chunk>;
-  const chunks = stream[Symbol.asyncIterator]?.() ?? stream[Symbol.iterator]();
-  for (;;) {
-    const next = yield* settled<IteratorResult<Chunk>>(chunks.next());
-    if (next.done) return;
-    try {
-      const bytes = bytesOf(next.value);
-      if (!bytes) throw wrongType('chunk', 'of type string or an instance of Buffer', next.value);
-      yield* take(bytes);
-    } catch (error) {
-      yield* settled((async () => chunks.return?.())().catch(() => {}));
-      throw error;
+  const chunks = chunksOf(source);
+  try {
+    for (;;) {
+      const next = yield* settled(chunks.next());
+      if (next.done) return;
+      yield* take(next.value) ?? [];
     }
+  } finally {
+    abandon(chunks);
   }
+}
+
+/** Ends a stream without waiting for it: one that has stalled would never answer. */
+export function abandon(chunks: AsyncIterator<Buffer>): void {
+  chunks.return?.().catch(() => {});
 }

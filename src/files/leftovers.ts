@@ -29,7 +29,7 @@ export interface Temporary {
 
 /** Makes a temporary file, or with Flag.Directory a directory, in `directory`. */
 export function* makeTemporary(
-  directory: Guard,
+  directory: { handle: Handle },
   call: Call,
   mode: number,
   kind = 0,

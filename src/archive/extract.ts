@@ -1,0 +1,162 @@
+// Extracting an archive: stage all of it, judge the whole, and only then publish.
+import { errorName, hasCode, systemError } from '../errors.js';
+import { eachChunk, type Source, toSource } from '../files/content.js';
+import { makeTemporary, sweepLeftovers } from '../files/leftovers.js';
+import { parentOf } from '../files/place.js';
+import { open } from '../guard/contents.js';
+import type { Guard } from '../guard/guard.js';
+import type { OpenFile } from '../guard/open-file.js';
+import { Route } from '../guard/route.js';
+import { latest } from '../native/stats.js';
+import { Flag, isFailure, Op } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { sweep } from '../tree/remove.js';
+import { tooLarge } from './entry.js';
+import { readArchive } from './formats.js';
+import { checkLinks } from './links.js';
+import { Plan } from './plan.js';
+import { Publisher } from './publish.js';
+import { Stage } from './stage.js';
+import { Unpacker } from './unpack.js';
+
+/** Options of `root.extract`. */
+export interface ExtractOptions {
+  /** The most content to unpack, counted as it is unpacked. Default: 4 GiB. */
+  maxBytes?: number | undefined;
+  /** The most entries. Default: 500,000. */
+  maxEntries?: number | undefined;
+  /** How many leading names to drop from each entry, as tar's `--strip-components` does. */
+  strip?: number | undefined;
+  /** Replace existing files. By default one in the way is `EEXIST`, and nothing is extracted. */
+  overwrite?: boolean | undefined;
+}
+
+/** What `root.extract` gives. */
+export interface ExtractResult {
+  /** How many files and links were made. */
+  files: number;
+  /** The size of the content that was unpacked. */
+  bytes: number;
+}
+
+interface Extracting extends ExtractOptions {
+  /** Leave out what the rules deny, instead of refusing the archive. */
+  skipDenied?: boolean | undefined;
+}
+
+interface Extracted extends ExtractResult {
+  skipped: string[];
+}
+
+interface Destination {
+  route: Route;
+  /** The nearest directory that exists, its size, and the names that lead on from it. */
+  top: Guard;
+  size: number;
+  missing: string[];
+}
+
+const MAX_BYTES = 4 * 1024 ** 3;
+const MAX_ENTRIES = 500_000;
+const ZIP_BYTES_PER_ENTRY = 1024;
+const MOST_TRIES = 40;
+
+function* findDestination(guard: Guard, dest: string): Task<Destination> {
+  const route = new Route(guard, 'write', 'extract', dest);
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
+    const found = yield* route.attempt(Op.stat, Flag.Directory);
+    if (isFailure(found) && (route.isClimbing || errorName(found) !== 'ENOENT')) route.check(found);
+    const missing: string[] = [];
+    for (let path = route.clean.replace(/\/\.$/, ''); ; path = parentOf(path)) {
+      const above = new Route(guard, 'read', 'extract', dest, undefined, path);
+      try {
+        const top = yield* guard.enter(above);
+        if (above.links === 0) return { route, top, size: latest().size(), missing };
+        // A link has just appeared, and the rules have yet to judge the destination through it.
+        top.close();
+        break;
+      } catch (error) {
+        if (path === '.' || !hasCode(error, 'ENOENT')) throw error;
+        missing.unshift(path.slice(path.lastIndexOf('/') + 1));
+      }
+    }
+  }
+  throw systemError('ELOOP', route);
+}
+
+function* unpack(
+  guard: Guard,
+  source: Source,
+  { route, top, missing }: Destination,
+  staging: OpenFile,
+  options: Extracting,
+): Task<Extracted> {
+  const { maxBytes = MAX_BYTES, maxEntries = MAX_ENTRIES, strip = 0, skipDenied = false } = options;
+  const plan = new Plan(missing, route.scope, { strip, maxEntries, skipDenied });
+  const stage = new Stage(staging.handle, top, plan.directories, maxBytes);
+  const unpacker = new Unpacker(plan, stage);
+
+  let spooled: OpenFile | undefined;
+  function* spool(chunks: AsyncIterable<Buffer>): Task<OpenFile> {
+    const { file } = yield* makeTemporary(staging, route, 0o600);
+    spooled = file;
+    let room = maxBytes * 1.01 + maxEntries * ZIP_BYTES_PER_ENTRY;
+    yield* eachChunk(chunks, (chunk) => {
+      room -= chunk.length;
+      if (room < 0) throw tooLarge('maxBytes and maxEntries allow', { maxBytes, maxEntries });
+      return file.write(chunk);
+    });
+    return file;
+  }
+  try {
+    yield* readArchive(source, spool, (entry) => {
+      route.demandWrite();
+      return unpacker.add(entry);
+    });
+  } finally {
+    if (spooled) yield [Op.close, spooled.handle];
+  }
+  yield* unpacker.finish();
+
+  const publisher = new Publisher(staging.handle, top, route, options.overwrite === true);
+  const moves = yield* publisher.survey([...(plan.top.children?.values() ?? [])]);
+  yield* stage.addSymlinks(plan.symlinks, yield* checkLinks(plan, top, guard.scope));
+  yield* stage.finish();
+  yield* publisher.move(moves);
+  return { files: unpacker.files, bytes: stage.bytes, skipped: [...plan.skipped] };
+}
+
+function* extractFrom(
+  guard: Guard,
+  source: Source,
+  dest: string,
+  options: Extracting,
+): Task<Extracted> {
+  const destination = yield* findDestination(guard, dest);
+  const { top, route, size } = destination;
+  try {
+    yield* sweepLeftovers(top, size);
+    const { name, file } = yield* makeTemporary(top, route, 0o700, Flag.Directory);
+    try {
+      return yield* unpack(guard, source, destination, file, options);
+    } finally {
+      yield [Op.close, file.handle];
+      if ((yield [Op.rmdir, top.handle, name]) !== 0) yield* sweep(top, [name]);
+    }
+  } finally {
+    top.close();
+  }
+}
+
+/** A string is the archive's path in `guard`. For the async driver only. */
+export function* extract(
+  guard: Guard,
+  source: Source,
+  dest: string,
+  options: Extracting = {},
+): Task<Extracted> {
+  if (typeof source !== 'string')
+    return yield* extractFrom(guard, toSource(source, 'source'), dest, options);
+  const file = yield* open(guard, source, Flag.Read | Flag.File);
+  return yield* file.closeAfter(extractFrom(guard, file, dest, options));
+}

@@ -1,0 +1,184 @@
+// The tree that an archive describes. Every name is judged here, before anything is made for it.
+import { fold } from '../guard/pattern.js';
+import type { Scope } from '../guard/scope.js';
+import { parse } from '../guard/spelling.js';
+import { corrupt, type Entry, shown, tooLarge, unsafe } from './entry.js';
+
+const LONGEST_NAME = 4096;
+const MOST_NAME_BYTES = 128 * 1024 * 1024;
+const FEWEST_IMPLIED = 10_000;
+
+export interface Node {
+  name: string;
+  /** Clean, from the directory that the tree is published into. */
+  path: string;
+  parent: Node | undefined;
+  type: 'file' | 'directory' | 'symlink';
+  scope: Scope;
+  /** The archive's name for it, or for the first entry beneath it. */
+  entry: string;
+  /** A directory's entries, by `keyOf` their names. */
+  children: Map<string, Node> | undefined;
+  /** What a symlink says. */
+  target: string;
+  /** What was last seen in its place. */
+  taken: 'directory' | 'other' | undefined;
+}
+
+export function keyOf(name: string): string {
+  return fold(name).toLowerCase();
+}
+
+export function childOf(parent: Node, name: string, type: Node['type'], entry: string): Node {
+  return {
+    name,
+    path: parent.path === '' ? name : `${parent.path}/${name}`,
+    parent,
+    type,
+    scope: parent.scope.child(name),
+    entry,
+    children: type === 'directory' ? new Map() : undefined,
+    target: '',
+    taken: undefined,
+  };
+}
+
+export interface PlanOptions {
+  strip: number;
+  maxEntries: number;
+  skipDenied: boolean;
+}
+
+export class Plan {
+  /** The nearest directory that exists. */
+  readonly top: Node;
+  /** The destination, which is `top` or lies beneath it. */
+  readonly dest: Node;
+  /** Parents first. */
+  readonly directories: Node[] = [];
+  readonly symlinks: Node[] = [];
+  /** The denied paths that were left out, without what lay beneath them. */
+  readonly skipped = new Set<string>();
+  #entries = 0;
+  #implied = 0;
+  #nameBytes = 0;
+
+  /** `missing` leads from the top to the destination, whose rules are `scope`. */
+  constructor(
+    missing: string[],
+    scope: Scope,
+    readonly options: PlanOptions,
+  ) {
+    const nothing = { path: '', scope } as Node;
+    this.top = { ...childOf(nothing, '', 'directory', '.'), parent: undefined, taken: 'directory' };
+    this.dest = missing.reduce(
+      (parent, name) => this.#make(parent, name, 'directory', '.'),
+      this.top,
+    );
+    this.dest.scope = scope;
+  }
+
+  /** The names beneath the destination that `path`, the name or target of `entry`, stands for. */
+  namesOf(path: string, entry: string): string[] {
+    const its = path === entry ? 'has' : 'is a hard link to';
+    if (path.length > LONGEST_NAME) throw unsafe(entry, `${its} an overlong name`);
+    const { absolute, names, invalid } = parse(path);
+    if (absolute || /^[a-z]:[\\/]/i.test(path)) throw unsafe(entry, `${its} an absolute name`);
+    if (names.includes('..')) throw unsafe(entry, `${its} a name with ".." in it`);
+    if (invalid) throw unsafe(entry, `${its} a name that cannot be used: ${invalid}`);
+    // As in tar, a leading "." counts as one of the names to strip.
+    return names
+      .filter(Boolean)
+      .slice(this.options.strip)
+      .filter((name) => name !== '.');
+  }
+
+  /** Counts and judges an entry. Gives its names, or nothing if it is to be left out. */
+  admit({ name, type, target }: Entry): string[] | undefined {
+    const { maxEntries, strip } = this.options;
+    if (++this.#entries > maxEntries) throw tooLarge(`${maxEntries} entries`, { maxEntries });
+    const names = this.namesOf(name, name);
+    this.#spend(name.length + target.length);
+    if (type === 'special') throw unsafe(name, 'is a device, FIFO or socket');
+    if (names.length === 0 && type !== 'directory' && strip === 0)
+      throw unsafe(name, 'would replace the destination itself');
+    return names.length > 0 && this.allows(names, name) ? names : undefined;
+  }
+
+  /** Gives the node for admitted names, and whether an earlier entry had it. */
+  add(names: string[], type: Node['type'], entry: string): { node: Node; isRepeat: boolean } {
+    const { maxEntries } = this.options;
+    let node = this.dest;
+    let isRepeat = true;
+    for (const [i, name] of names.entries()) {
+      const isLast = i === names.length - 1;
+      const wanted = isLast ? type : 'directory';
+      const known = node.children?.get(keyOf(name));
+      if (known) this.#checkSame(known, name, wanted, entry);
+      else if (!isLast && ++this.#implied > Math.max(maxEntries, FEWEST_IMPLIED))
+        throw tooLarge(`${maxEntries} entries`, { maxEntries });
+      isRepeat = known !== undefined;
+      node = known ?? this.#make(node, name, wanted, entry);
+    }
+    return { node, isRepeat };
+  }
+
+  /** The file or symlink at `names` that the hard link `entry` points to, if it has come yet. */
+  original(names: string[], entry: string): Node | undefined {
+    let node: Node | undefined = this.dest;
+    for (const name of names) {
+      if (node.type === 'symlink') throw unsafe(entry, 'is a hard link through a symlink');
+      node = node.children?.get(keyOf(name));
+      if (node?.name !== name) return undefined;
+    }
+    if (node === this.dest) return undefined;
+    if (node.type === 'directory') throw unsafe(entry, 'is a hard link to a directory');
+    return node;
+  }
+
+  /** Refuses what the rules protect, or gives false where that is to be left out. */
+  allows(names: string[], entry: string): boolean {
+    let { scope } = this.dest;
+    for (const [i, name] of names.entries()) {
+      scope = scope.child(name);
+      if (scope.isWritable) continue;
+      if (scope.denied && this.options.skipDenied) {
+        this.skipped.add(names.slice(0, i + 1).join('/'));
+        return false;
+      }
+      const glob = (scope.denied ?? scope.readOnly)?.glob;
+      throw unsafe(
+        entry,
+        `is ${scope.denied ? 'denied' : 'read-only'} by the rule "${glob}"`,
+        glob,
+      );
+    }
+    return true;
+  }
+
+  #checkSame(known: Node, name: string, type: Node['type'], entry: string): void {
+    const other = shown(known.entry);
+    if (known.name !== name)
+      throw unsafe(entry, `collides with ${other} on disks that ignore case or Unicode form`);
+    if (known.type === type) return;
+    if (known.type === 'symlink') throw unsafe(entry, `would be written through the link ${other}`);
+    if (type === 'symlink') throw unsafe(entry, `is a link in the place of ${other}`);
+    throw corrupt(`${shown(entry)} and ${other} need one name for a file and a directory`, {
+      entry,
+    });
+  }
+
+  #make(parent: Node, name: string, type: Node['type'], entry: string): Node {
+    const node = childOf(parent, name, type, entry);
+    this.#spend(node.path.length);
+    parent.children?.set(keyOf(name), node);
+    if (type === 'directory') this.directories.push(node);
+    if (type === 'symlink') this.symlinks.push(node);
+    return node;
+  }
+
+  #spend(bytes: number): void {
+    this.#nameBytes += bytes;
+    if (this.#nameBytes > MOST_NAME_BYTES) throw tooLarge('128 MiB of names');
+  }
+}

@@ -1,0 +1,120 @@
+// Changing part of a file. Reading, splicing and replacing all happen under the directory's lock.
+import { systemError } from '../errors.js';
+import { fileTooLarge, LARGEST_READ } from '../guard/contents.js';
+import type { Guard } from '../guard/guard.js';
+import { Route } from '../guard/route.js';
+import { latest } from '../native/stats.js';
+import { isFailure, isLink, Op, type Result } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { diffAround } from './diff.js';
+import { Draft } from './draft.js';
+import { sweepLeftovers } from './leftovers.js';
+import { withLock } from './lock.js';
+import { Place, syncDirectory } from './place.js';
+import { applyEdits, type Edit, type Spliced } from './splice.js';
+import { editable } from './utf16.js';
+import { versionConflict, versionOf } from './version.js';
+import { fill, inOrder, type WriteOptions } from './write.js';
+
+/** Options of `root.edit`. */
+export interface EditOptions extends Pick<WriteOptions, 'durable' | 'lockTimeout'> {
+  /** Edit only if the file has this version. */
+  ifVersion?: string | undefined;
+  /** Give the version and the diff that the edit would, and write nothing. */
+  dryRun?: boolean | undefined;
+}
+
+export interface Edited {
+  version: string;
+  diff: string;
+}
+
+/** Turns a file's text into its new text, as `applyEdits` does. */
+export type Rewrite = (text: Buffer) => Task<Spliced>;
+
+interface Outcome {
+  version: string;
+  before: Buffer;
+  after: Spliced;
+}
+
+/** Gives nothing if a link has taken the file's name since its place was found. */
+function* rewriteAt(
+  place: Place,
+  change: Rewrite,
+  options: EditOptions,
+): Task<Outcome | undefined> {
+  const { route, directory, name } = place;
+  const { ifVersion } = options;
+  const read: Result = yield [Op.readFile, directory.handle, name, directory.reading, LARGEST_READ];
+  if (isLink(read)) return undefined;
+  if (isFailure(read) && (place.found?.size ?? 0) > LARGEST_READ)
+    throw fileTooLarge(latest().size());
+  const old = route.check<Buffer>(read);
+  place.found = latest().stats();
+  yield* place.checkWritable();
+  if (ifVersion !== undefined) {
+    const actual = yield* versionOf(old);
+    if (actual !== ifVersion) throw versionConflict(route.path, ifVersion, actual);
+  }
+  const { text: before, encode } = editable(old, route.path);
+  const after = yield* change(before);
+  const bytes = encode(after.bytes);
+  if (options.dryRun || bytes.equals(old))
+    return { version: yield* versionOf(bytes), before, after };
+  return yield* Draft.with(place, {}, function* (draft) {
+    const { version } = yield* fill(draft, bytes, options);
+    yield* draft.publish(false);
+    return { version, before, after };
+  });
+}
+
+function* attempt(
+  guard: Guard,
+  route: Route,
+  change: Rewrite,
+  options: EditOptions,
+  since: number,
+): Task<Outcome | undefined> {
+  const place = yield* Place.find(guard, route, () => {
+    throw systemError('ENOENT', route);
+  });
+  const { directory } = place;
+  try {
+    if (options.dryRun) return yield* rewriteAt(place, change, options);
+    yield* sweepLeftovers(directory, place.directorySize);
+    const outcome = yield* withLock(directory, { ...options, since }, () =>
+      rewriteAt(place, change, options),
+    );
+    if (options.durable !== false) yield* syncDirectory(directory);
+    return outcome;
+  } finally {
+    directory.close();
+  }
+}
+
+/** Replaces the file at `path` with what `change` makes of it, with no other writer in between. */
+export function* rewrite(
+  guard: Guard,
+  path: string,
+  change: Rewrite,
+  options: EditOptions = {},
+): Task<Edited> {
+  const route = new Route(guard, 'write', 'open', path);
+  const { version, before, after } = yield* inOrder(guard, route, function* (since) {
+    for (;;) {
+      const outcome = yield* attempt(guard, route, change, options, since);
+      if (outcome) return outcome;
+    }
+  });
+  return { version, diff: diffAround(route.clean, before, after.bytes, after.kept) };
+}
+
+export function editFile(
+  guard: Guard,
+  path: string,
+  edits: readonly Edit[],
+  options?: EditOptions,
+): Task<Edited> {
+  return rewrite(guard, path, (text) => applyEdits(text, edits, path), options);
+}
