@@ -1,4 +1,5 @@
 // How this platform writes paths. Everything else in the guard works on lists of names.
+import { windows } from './windows-paths.js';
 
 const { resolve } = process.getBuiltinModule('node:path');
 
@@ -7,27 +8,32 @@ export interface Spelt {
   /** May hold "", "." and "..". An absolute path's names start at the top of the file system. */
   names: string[];
   /** Why no entry can have this path, if so. */
-  invalid?: string;
+  invalid?: string | undefined;
+}
+
+export interface Spelling {
+  /** Whether the addon can take this relative path as it is. */
+  isClean(path: string): boolean;
+  parse(path: string): Spelt;
+  /** Whether a name in a path means `known`, which is one of the root's ancestors. */
+  isSameAncestor(name: string | undefined, known: string | undefined): boolean;
 }
 
 // An empty name, ".", "..", or a character that needs a closer look.
 const NEEDS_PARSING = /(?:^|\/)\.{0,2}(?:\/|$)|[\0\ud800-\udfff]/;
 
-/** Whether the addon can take this relative path as it is. */
-export function isClean(path: string): boolean {
-  return !NEEDS_PARSING.test(path);
-}
+const posix: Spelling = {
+  isClean: (path) => !NEEDS_PARSING.test(path),
+  parse: (path) =>
+    path.includes('\0')
+      ? { absolute: false, names: [], invalid: 'a path cannot hold a NUL character' }
+      : { absolute: path.startsWith('/'), names: path.split('/') },
+  isSameAncestor: (name, known) => name === known,
+};
 
-export function parse(path: string): Spelt {
-  if (path.includes('\0'))
-    return { absolute: false, names: [], invalid: 'a path cannot hold a NUL character' };
-  return { absolute: path.startsWith('/'), names: path.split('/') };
-}
+export const isWindows = process.platform === 'win32';
 
-/** Whether two spellings of one of the root's ancestors mean the same. */
-export function isSameAncestor(a: string | undefined, b: string | undefined): boolean {
-  return a === b;
-}
+export const { isClean, parse, isSameAncestor } = isWindows ? windows : posix;
 
 /** The names of an absolute path that has no "." or "..". */
 export function namesOf(absolute: string): string[] {

@@ -1,0 +1,95 @@
+// Cross-builds prebuilds/ on Linux with zig: those that are stale, or the targets that are named.
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import prebuildify from 'prebuildify';
+import { digestOfSources, filesIn, RECORD, sha256, TARGETS } from './targets.js';
+
+const ZIG_VERSION = '0.15.2';
+
+const cache = resolve(process.env.ROOTGUARD_CACHE ?? '.cache');
+const stage = join(cache, 'prebuild');
+const zig = join(cache, 'zig/bin/zig');
+const addonApi = dirname(createRequire(import.meta.url).resolve('node-addon-api/package.json'));
+
+// zig's linker cannot delay-load, and importing from "node.exe" by name would break Electron, Bun
+// and a renamed Node. So the import slots are filled from whichever program loads the addon.
+function windowsImports() {
+  const text = [...filesIn('native'), join(addonApi, 'napi-inl.h')]
+    .map((path) => fs.readFileSync(path, 'utf8'))
+    .join('');
+  const names = [...new Set(text.match(/\b(?:napi|node_api)_\w+(?=\()/g))].sort();
+  const slot = (name) => `void* __imp_${name} = find("${name}");`;
+  return `#include <windows.h>
+    static void* find(const char* name) {
+      return reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(nullptr), name));
+    }
+    extern "C" { ${names.map(slot).join('\n')} }`;
+}
+
+const LINK = {
+  // Only the entry points are exported, so the C++ runtime inside cannot be mixed with Node's.
+  linux: '-Wl,--gc-sections -Wl,--version-script=../exports.map',
+  darwin: '-Wl,-undefined,dynamic_lookup -Wl,-dead_strip',
+  win32: '../imports.cc',
+};
+
+async function build(target) {
+  // A copy keeps build/ for the binary that `npm run build` makes.
+  fs.rmSync(stage, { recursive: true, force: true });
+  for (const path of ['native', 'binding.gyp']) {
+    fs.cpSync(path, join(stage, path), { recursive: true });
+  }
+  fs.cpSync(addonApi, join(stage, 'node_modules/node-addon-api'), { recursive: true });
+  fs.writeFileSync(join(stage, 'imports.cc'), windowsImports());
+  fs.writeFileSync(join(stage, 'exports.map'), '{ global: napi_*; node_api_*; local: *; };');
+  Object.assign(process.env, { ZIG_TARGET: target.zig, ZIG_LINK: LINK[target.platform] });
+  await promisify(prebuildify)({
+    cwd: stage,
+    out: '.',
+    name: 'rootguard',
+    napi: true,
+    targets: [process.versions.node],
+    platform: target.platform,
+    arch: target.arch,
+    tagLibc: target.libc,
+    nodeGyp: resolve('node_modules/.bin/node-gyp'),
+  });
+}
+
+if (!fs.existsSync(zig)) {
+  const create = ['create', '-y', '-q', '-c', 'conda-forge', '-p', join(cache, 'zig')];
+  execFileSync('micromamba', [...create, `zig=${ZIG_VERSION}`], { stdio: 'inherit' });
+}
+const compiler = resolve('scripts/prebuild/zig-c++');
+Object.assign(process.env, {
+  CC: compiler,
+  CXX: compiler,
+  JOBS: availableParallelism(),
+  MAKEFLAGS: '--silent',
+  ZIG: zig,
+  ZIG_GLOBAL_CACHE_DIR: join(cache, 'zig-cache'),
+  ZIG_LOCAL_CACHE_DIR: join(cache, 'zig-cache'),
+  npm_config_loglevel: 'warn',
+  // The running Node's own headers, so that none are downloaded.
+  npm_config_nodedir: resolve(process.execPath, '../..'),
+});
+
+const named = process.argv.slice(2);
+const unknown = named.find((name) => !TARGETS.some((target) => target.name === name));
+if (unknown) throw new Error(`${unknown} is none of ${TARGETS.map(({ name }) => name).join(', ')}`);
+
+const record = fs.existsSync(RECORD) ? JSON.parse(fs.readFileSync(RECORD, 'utf8')) : {};
+for (const target of TARGETS) {
+  const sources = digestOfSources(target);
+  const isFresh = record[target.file]?.sources === sources && fs.existsSync(target.file);
+  if (named.length > 0 ? !named.includes(target.name) : isFresh) continue;
+  await build(target);
+  const binary = fs.readFileSync(target.file);
+  record[target.file] = { sources, binary: sha256(binary) };
+  fs.writeFileSync(RECORD, `${JSON.stringify(record, Object.keys(record).sort().concat('sources', 'binary'), 2)}\n`);
+  console.log(`${target.file}: ${Math.round(binary.length / 1024)} KB`);
+}
