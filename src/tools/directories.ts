@@ -1,0 +1,131 @@
+// The directories that tools can reach, and which of them a model's path means.
+import { homedir } from 'node:os';
+import { basename, isAbsolute, relative, sep } from 'node:path';
+import { RootguardError } from '../errors.js';
+import { exactPath } from '../files/look-alike.js';
+import type { Guard } from '../guard/guard.js';
+import { isMissing } from '../guard/metadata.js';
+import { isRefusal, refusal } from '../guard/refusal.js';
+import { Route } from '../guard/route.js';
+import { under } from '../guard/spelling.js';
+import { fromBytes, toNative } from '../native/names.js';
+import { Flag, isLink, type LinkStop, Op, type Result } from '../native/table.js';
+import type { Task } from '../native/task.js';
+
+const MOST_CROSSINGS = 40;
+
+/** Where a path leads. Only `guard` keeps a call on `path` inside: `real` is for keys and display. */
+export interface Place {
+  guard: Guard;
+  path: string;
+  real: string;
+}
+
+export interface Purpose {
+  /** The entry is to be changed. */
+  write?: boolean;
+  /** A link in the last name is the entry itself. */
+  itself?: boolean;
+  /** The last name is a new one, and is taken as it is spelt. */
+  new?: boolean;
+}
+
+interface Trace extends Place {
+  isMissing: boolean;
+  /** The absolute path that a link leads to, if it leaves the guard. */
+  onward?: string | undefined;
+}
+
+export function expandHome(path: string): string {
+  return path === '~' || path.startsWith('~/') ? homedir() + path.slice(1) : path;
+}
+
+/** The path of `absolute` from `directory`, by name alone, if it lies there or beneath. */
+export function beneath(directory: string, absolute: string): string | undefined {
+  const path = relative(directory, absolute);
+  return path === '..' || path.startsWith(`..${sep}`) || isAbsolute(path) ? undefined : path;
+}
+
+function destinationOf(guard: Guard, clean: string, [after, says]: LinkStop): string {
+  const names = clean.split('/');
+  const rest = names.splice(names.length - after);
+  const target = under(under(guard.path, names.slice(0, -1).join('/')), fromBytes(says));
+  return under(target, rest.join('/'));
+}
+
+/** Follows a path as far as it goes. What stops it is left for the call itself to report. */
+function* trace(guard: Guard, path: string, purpose: Purpose): Task<Trace> {
+  const stuck = { guard, path, real: path, isMissing: false };
+  let onward: string | undefined;
+  try {
+    const route = new Route(guard, 'peek', 'stat', path);
+    for (;;) {
+      onward = undefined;
+      const result: Result =
+        (yield* route.climb()) ||
+        (yield [Op.stat, guard.handle, toNative(route.clean), purpose.itself ? Flag.Itself : 0]);
+      if (!isLink(result)) {
+        const real = route.isClimbing ? path : under(guard.path, route.clean);
+        return { guard, path, real, isMissing: isMissing(result) };
+      }
+      if (!purpose.write || route.mayWrite) onward = destinationOf(guard, route.clean, result);
+      route.follow(result);
+    }
+  } catch (error) {
+    return isRefusal(error) && error.reason === 'outside' ? { ...stuck, onward } : stuck;
+  }
+}
+
+export class Directories {
+  readonly paths: readonly string[];
+  /** Outermost first, so that a directory inside another is under the rules of both. */
+  readonly #guards: readonly Guard[];
+  readonly #first: Guard | undefined;
+
+  constructor(guards: readonly Guard[]) {
+    this.paths = [...new Set(guards.map(({ path }) => path))];
+    this.#guards = guards.toSorted((a, b) => a.path.length - b.path.length);
+    this.#first = guards[0];
+  }
+
+  /** Relative paths start at the first directory. A missing name gives way to its look-alike. */
+  async locate(given: string, purpose: Purpose = {}): Promise<Place> {
+    const first = this.#first;
+    if (!first) {
+      const message =
+        'No directory is allowed. Name one on the command line (rootguard mcp DIR), or use a client that announces roots.';
+      throw new RootguardError('invalid_state', message);
+    }
+    if (process.platform !== 'win32' && /^[a-z]:(?:[\\/]|$)/i.test(given)) {
+      const advice = `this is a Windows path, and paths here look like ${first.path}`;
+      throw refusal('invalid_name', { syscall: 'open', path: given }, advice);
+    }
+    const wanted = expandHome(given);
+    const start = this.#guards.length > 1 ? this.#holderOf(under(first.path, wanted)) : undefined;
+    // Its own spelling keeps the meaning of a ".." after a link, and of a trailing slash.
+    const isDirect = !start || (start.guard === first && !isAbsolute(wanted));
+    let { guard, path } = isDirect ? { guard: first, path: wanted } : start;
+    for (let crossings = 0; ; crossings++) {
+      let found = await guard.async(trace(guard, path, purpose));
+      const name = purpose.new ? path.slice(path.lastIndexOf(basename(path))) : '';
+      const known = path.slice(0, path.length - name.length);
+      const exact = found.isMissing ? (await guard.async(exactPath(guard, known))) + name : path;
+      if (exact !== path) found = await guard.async(trace(guard, exact, purpose));
+      const next = found.onward && crossings < MOST_CROSSINGS && this.#holderOf(found.onward);
+      if (!next) return found;
+      ({ guard, path } = next);
+    }
+  }
+
+  #holderOf(absolute: string): { guard: Guard; path: string } | undefined {
+    for (const { spellings, path: real } of this.#guards) {
+      for (const spelling of spellings) {
+        const inside = beneath(spelling, absolute);
+        if (inside === undefined) continue;
+        const guard = this.#guards.find((outer) => beneath(outer.path, real) !== undefined);
+        return { guard: guard as Guard, path: under(real, inside) };
+      }
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,116 @@
+// Cutting the lines that were asked for out of a file of any size, in bounded memory.
+import { isUtf8 } from 'node:buffer';
+import { settled, type Task } from '../native/task.js';
+import { withNotes } from './output.js';
+
+const NEWLINE = 0x0a;
+const FIRST_SCAN = 16 * 1024;
+const LONGEST_SCAN = 1024 * 1024;
+
+/** Bytes that can be read from any position. */
+export interface Source {
+  size: number;
+  read(start: number, end: number): Task<Buffer>;
+}
+
+export interface Range {
+  head?: number | undefined;
+  tail?: number | undefined;
+  startLine?: number | undefined;
+  endLine?: number | undefined;
+  /** In bytes. What lies before it is left out of the range. */
+  offset?: number | undefined;
+}
+
+export function isUtf16(bytes: Buffer): boolean {
+  return (bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] === 0xfe && bytes[1] === 0xff);
+}
+
+/** Converts a file that starts with a UTF-16 byte order mark, as PowerShell and Notepad write. */
+export function asUtf8(bytes: Buffer): Buffer {
+  if (!isUtf16(bytes)) return bytes;
+  return Buffer.from(new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-16be').decode(bytes));
+}
+
+export function inMemory(bytes: Buffer): Source {
+  return { size: bytes.length, read: (start, end) => settled(bytes.subarray(start, end)) };
+}
+
+/** Passes up to `count` line ends between two positions: where that got to, and how many it passed. */
+function* skipLines(
+  source: Source,
+  from: number,
+  count: number,
+  limit: number,
+): Task<{ at: number; passed: number }> {
+  let at = from;
+  let passed = 0;
+  for (let step = FIRST_SCAN; passed < count && at < limit; step = LONGEST_SCAN) {
+    const end = Math.min(at + step, limit);
+    const chunk = yield* source.read(at, end);
+    for (let i = chunk.indexOf(NEWLINE); i >= 0; i = chunk.indexOf(NEWLINE, i + 1)) {
+      if (++passed === count) return { at: at + i + 1, passed };
+    }
+    at = end;
+  }
+  return { at, passed };
+}
+
+function* startOfLast(source: Source, count: number): Task<number> {
+  let left = count;
+  // A final line end closes the last line, and starts no other.
+  for (let end = source.size - 1, step = FIRST_SCAN; end > 0; step = LONGEST_SCAN) {
+    const start = Math.max(0, end - step);
+    const chunk = yield* source.read(start, end);
+    for (let i = chunk.lastIndexOf(NEWLINE); i >= 0; ) {
+      if (--left === 0) return start + i + 1;
+      i = i === 0 ? -1 : chunk.lastIndexOf(NEWLINE, i - 1);
+    }
+    end = start;
+  }
+  return 0;
+}
+
+/** Where to cut so that at most `room` bytes stay: after a line if one ends late enough. */
+function cutPoint(bytes: Buffer, room: number): number {
+  const afterLine = bytes.lastIndexOf(NEWLINE, room - 1) + 1;
+  if (afterLine > room / 2) return afterLine;
+  let at = room;
+  while (at > room - 3 && ((bytes[at] as number) & 0xc0) === 0x80) at--;
+  return at;
+}
+
+/** The text of a range, cut to `room` bytes. */
+export function* excerpt(source: Source, range: Range, room: number): Task<string> {
+  const { head, tail, startLine = 1, endLine = head || undefined, offset = 0 } = range;
+  const { size } = source;
+  const first = tail
+    ? yield* startOfLast(source, tail)
+    : (yield* skipLines(source, 0, startLine - 1, size)).at;
+  const start = Math.max(first, offset);
+  if (start > 0 && start >= size) {
+    const { passed } = yield* skipLines(source, 0, size, size - 1);
+    return `[Nothing there: the file ends with line ${size && passed + 1}, after ${size} bytes.]`;
+  }
+  // One byte more than fits shows whether there is a rest.
+  const limit = Math.min(size, start + room + 1);
+  const end = endLine
+    ? (yield* skipLines(source, first, endLine - startLine + 1, limit)).at
+    : limit;
+  let bytes = yield* source.read(start, Math.max(start, end));
+  const isCut = bytes.length > room;
+  if (isCut) bytes = bytes.subarray(0, cutPoint(bytes, room));
+
+  let text = bytes.toString();
+  // The reference server gives these two forms.
+  if (head && !isCut && text.endsWith('\n')) text = text.slice(0, -1);
+  if (tail) text = text.replaceAll('\r\n', '\n');
+  const next = start + bytes.length;
+  return withNotes(
+    text,
+    !isUtf8(bytes) &&
+      'This is not UTF-8: "\ufffd" stands for other bytes. edit_file keeps them, write_file would lose them, and read_media_file gives them exactly.',
+    isCut &&
+      `Cut after byte ${next} of ${size}. For more, repeat the call to read_text_file with offset: ${next}.`,
+  );
+}

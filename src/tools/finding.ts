@@ -1,0 +1,147 @@
+// Tools that go through the names of a whole tree.
+import { sep } from 'node:path';
+import { z } from 'zod';
+import type { Guard } from '../guard/guard.js';
+import type { EntryType } from '../guard/listing.js';
+import { Route } from '../guard/route.js';
+import { within } from '../guard/within.js';
+import type { Task } from '../native/task.js';
+import { childPath, type Folder, walk } from '../tree/walk.js';
+import type { Place } from './directories.js';
+import { paged, printable, skippedNote, withNotes } from './output.js';
+import { anyOf, compileGlob, excludeArgument, globArgument, underClock } from './patterns.js';
+import { describeTool, LOOKS, offsetArgument, pathArgument } from './tool.js';
+
+/** Runs a search of the directory at `place`, under the clock. */
+export function searchIn<T>(
+  { guard, path }: Place,
+  signal: AbortSignal | undefined,
+  search: (top: Guard) => Task<T>,
+): Promise<T> {
+  const route = new Route(guard, 'read', 'scandir', path);
+  return guard.async(within(guard, route, 0, (top) => underClock(search(top), signal)));
+}
+
+/** Visits what is neither denied nor excluded. Returns the directories that could not be listed. */
+function* visitTree(
+  top: Guard,
+  excludes: readonly string[],
+  visit: (path: string, type: EntryType, folder: Folder, name: string) => boolean,
+): Task<string[]> {
+  const isExcluded = anyOf(excludes);
+  const skipped: string[] = [];
+  yield* walk(top, {
+    visit(folder, name, type, scope) {
+      const path = childPath(folder, name);
+      return !scope.denied && !isExcluded(path) && visit(path, type, folder, name);
+    },
+    unlisted({ path }, error) {
+      if (path === '') throw error;
+      skipped.push(`${printable(path)} (${(error as NodeJS.ErrnoException).code})`);
+    },
+  });
+  return skipped;
+}
+
+/** The paths beneath `top` that match, each directory followed by what it holds. */
+export function* findPaths(
+  top: Guard,
+  pattern: string,
+  excludes: readonly string[],
+  only?: EntryType,
+): Task<{ paths: string[]; skipped: string[] }> {
+  const glob = compileGlob(pattern);
+  const matchesAll = pattern === '**';
+  // NUL sorts before every character that a name can hold.
+  const keys: string[] = [];
+  const skipped = yield* visitTree(top, excludes, (path, type) => {
+    if ((only ?? type) === type && (matchesAll || glob.match(path)))
+      keys.push(path.replaceAll('/', '\0'));
+    return type === 'd' && (glob.negate || glob.match(path, true));
+  });
+  return { paths: keys.sort().map((key) => key.replaceAll('\0', '/')), skipped };
+}
+
+/** The absolute path of a clean one, as it is shown. */
+export function shownBeneath(top: Guard, path: string): string {
+  const prefix = top.path.endsWith(sep) ? top.path : top.path + sep;
+  return printable(prefix + (sep === '/' ? path : path.replaceAll('/', sep)));
+}
+
+export const searchFiles = describeTool({
+  name: 'search_files',
+  title: 'Search Files',
+  description:
+    'Find files and directories by a glob, and give their full paths. "*.md" matches only directly in path; "**/*.md" matches at any depth. To look inside files, use search_text.',
+  input: {
+    path: pathArgument,
+    pattern: globArgument.describe('A glob, relative to path.'),
+    excludePatterns: excludeArgument,
+    offset: offsetArgument,
+  },
+  annotations: LOOKS,
+  async run({ path, pattern, excludePatterns, offset = 0 }, { directories, maxOutput }, signal) {
+    return searchIn(await directories.locate(path), signal, function* (top) {
+      const { paths, skipped } = yield* findPaths(top, pattern, excludePatterns);
+      const { text, note } = paged(paths, offset, maxOutput, (found) => shownBeneath(top, found));
+      return withNotes(paths.length > 0 ? text : 'No matches found', note, skippedNote(skipped));
+    });
+  },
+});
+
+interface Branch {
+  name: string;
+  type: 'file' | 'directory';
+  children?: Branch[];
+  truncated?: true;
+}
+
+/** The most bytes that an entry takes in JSON that is indented by two. */
+function roomFor(name: string, depth: number, isDirectory: boolean): number {
+  const [lines, punctuation] = isDirectory ? [7, 81] : [4, 35];
+  return Buffer.byteLength(name) + punctuation + lines * (2 + 4 * depth);
+}
+
+export const directoryTree = describeTool({
+  name: 'directory_tree',
+  title: 'Directory Tree',
+  description:
+    'Show everything beneath a directory as JSON: entries with "name" and "type", and "children" for directories. Of a large tree it shows the upper levels.',
+  input: {
+    path: pathArgument,
+    excludePatterns: excludeArgument.describe(
+      'Globs to leave out, relative to path. A plain name, such as "node_modules", is left out at any depth.',
+    ),
+    depth: z.int().min(1).optional().describe('How many levels to show.'),
+  },
+  annotations: LOOKS,
+  async run({ path, excludePatterns, depth: levels }, { directories, maxOutput }, signal) {
+    const excludes = excludePatterns.map((glob) => (glob.includes('*') ? glob : `**/${glob}`));
+    return searchIn(await directories.locate(path), signal, function* (top) {
+      const trunk: Branch = { name: '', type: 'directory', children: [] };
+      const folders = new Map([['', { branch: trunk, depth: 0 }]]);
+      let room = maxOutput;
+      const skipped = yield* visitTree(top, excludes, (path, type, folder, name) => {
+        const { branch: parent, depth } = folders.get(folder.path) as {
+          branch: Branch;
+          depth: number;
+        };
+        if (depth !== levels) room -= roomFor(name, depth, type === 'd');
+        if (depth === levels || room < 0) {
+          parent.truncated = true;
+          return false;
+        }
+        const branch: Branch =
+          type === 'd' ? { name, type: 'directory', children: [] } : { name, type: 'file' };
+        parent.children?.push(branch);
+        if (type === 'd') folders.set(path, { branch, depth: depth + 1 });
+        return true;
+      });
+      const cut = trunk.truncated
+        ? 'Cut: the directory itself holds more than this. list_directory gives all of it, a page at a time.'
+        : 'Cut: directories marked "truncated" hold more. Call directory_tree on one of them, or add excludePatterns.';
+      const text = JSON.stringify(trunk.children, null, 2);
+      return withNotes(text, room < 0 && cut, skippedNote(skipped));
+    });
+  },
+});

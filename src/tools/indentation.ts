@@ -1,0 +1,84 @@
+// Edits whose oldText is right but for the white space around its lines, which models often miss.
+import { hasCode } from '../errors.js';
+import { applyEdits, type Edit, type Spliced } from '../files/splice.js';
+import type { Task } from '../native/task.js';
+
+// Beyond this, splitting a file into lines would hold the event loop for too long.
+const LARGEST = 16 * 1024 * 1024;
+
+const indentOf = (line: string): string => (/^[ \t]*/.exec(line) as string[])[0] as string;
+const isBlank = (line: string): boolean => line.trim() === '';
+const outline = (lines: string[]): string => `\n${lines.map((line) => line.trim()).join('\n')}\n`;
+
+/** Indents `now` as the file indents `old`. Gives nothing where that would take a guess. */
+function reindent(now: string[], old: string[], actual: string[]): string[] | undefined {
+  const meant = new Map<string, string>();
+  for (const [i, line] of old.entries()) {
+    if (isBlank(line)) continue;
+    const [written, real] = [indentOf(line), indentOf(actual[i] as string)];
+    if ((meant.get(written) ?? real) !== real) return undefined;
+    meant.set(written, real);
+  }
+  const known = [...meant.keys()].sort((a, b) => b.length - a.length);
+  const first = now.find((line) => !isBlank(line)) ?? '';
+  if (!known.some((indent) => first.startsWith(indent))) {
+    known.push(indentOf(first));
+    meant.set(indentOf(first), [...meant.values()][0] as string);
+  }
+  const lines: string[] = [];
+  for (const line of now) {
+    const indent = known.find((candidate) => line.startsWith(candidate));
+    if (isBlank(line)) lines.push(line);
+    else if (indent === undefined) return undefined;
+    else lines.push(meant.get(indent) + line.slice(indent.length));
+  }
+  return lines;
+}
+
+/** The edit in the file's own white space, if its lines are there exactly once. */
+function respell(bytes: Buffer, { oldText, newText }: Edit): Edit | undefined {
+  if (bytes.length > LARGEST || isBlank(oldText)) return undefined;
+  const lines = bytes
+    .toString()
+    .replace(/^\ufeff/, '')
+    .split(/\r?\n/);
+  const old = oldText.replace(/\r?\n$/, '').split(/\r?\n/);
+  const [text, wanted] = [outline(lines), outline(old)];
+  const at = text.indexOf(wanted);
+  if (at < 0 || text.includes(wanted, at + 1)) return undefined;
+  const start = text.slice(0, at).split('\n').length - 1;
+  const actual = lines.slice(start, start + old.length);
+  const now = reindent(newText.split(/\r?\n/), old, actual);
+  const ending = oldText.endsWith('\n') && start + old.length < lines.length ? '\n' : '';
+  return now && { oldText: actual.join('\n') + ending, newText: now.join('\n') };
+}
+
+/** The new bytes, or the failure. */
+function* attempt(bytes: Buffer, edit: Edit): Task<unknown> {
+  try {
+    return (yield* applyEdits(bytes, [edit], '')).bytes;
+  } catch (error) {
+    return error;
+  }
+}
+
+/** As `applyEdits`, but an edit that matches nothing may match whole lines, white space aside. */
+export function* applyLoosely(bytes: Buffer, edits: Edit[], path: string): Task<Spliced> {
+  try {
+    return yield* applyEdits(bytes, edits, path);
+  } catch (error) {
+    if (!hasCode(error, 'no_match')) throw error;
+  }
+  const respelt = [...edits];
+  let current = bytes;
+  for (const [i, edit] of edits.entries()) {
+    let next = yield* attempt(current, edit);
+    const other = hasCode(next, 'no_match') ? respell(current, edit) : undefined;
+    if (other) next = yield* attempt(current, other);
+    if (!Buffer.isBuffer(next)) break;
+    respelt[i] = other ?? edit;
+    current = next;
+  }
+  // The edit that could not be helped, if any, fails here under its own number.
+  return yield* applyEdits(bytes, respelt, path);
+}

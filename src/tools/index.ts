@@ -1,0 +1,57 @@
+import { RootguardError } from '../errors.js';
+import { checkOptions, invalidOption } from '../options.js';
+import { guardOf, Root } from '../root.js';
+import { FILE_TOOLS } from './catalogue.js';
+import { type CommandOptions, runCommand, type Spawn } from './command.js';
+import { Directories } from './directories.js';
+import { protectingGit, startSession } from './session.js';
+import type { Tool } from './tool.js';
+
+export type { CommandOptions } from './command.js';
+export type { InputSchema, Media, Tool, ToolAnnotations } from './tool.js';
+
+type Workspace = { root: Root; spawn: Spawn; manifest: { allowGitWrites?: boolean } };
+
+/** Options of `createTools`. */
+export interface ToolOptions {
+  /** Lets the file tools change `.git`. Default: `false`, or what a workspace's manifest says. */
+  allowGitWrites?: boolean | undefined;
+  /** The bytes of text after which a result is cut. Default: 100,000. */
+  maxOutput?: number | undefined;
+  /** For a workspace: how `run_command` runs commands, or `false` to leave that tool out. */
+  command?: CommandOptions | false | undefined;
+}
+
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+function checkCommand(command: CommandOptions): void {
+  checkOptions(command, ['timeout', 'env', 'network', 'read', 'write'], 'The option "command"');
+  const { timeout = 1 } = command;
+  if (typeof timeout !== 'number' || !(timeout > 0 && timeout <= LONGEST_TIMER))
+    throw invalidOption('command.timeout', `a number of milliseconds from 1 to ${LONGEST_TIMER}`);
+}
+
+/** The tools for one conversation with a model. A workspace's include `run_command`. */
+export function createTools(place: Root | Workspace, options: ToolOptions = {}): Tool[] {
+  const workspace = place instanceof Root ? undefined : place;
+  const root = workspace?.root ?? place;
+  if (!(root instanceof Root)) {
+    const message = 'createTools takes a root or a workspace, as in createTools(openRoot(path)).';
+    throw new RootguardError('invalid_option', message);
+  }
+  checkOptions(options, ['allowGitWrites', 'maxOutput', 'command'], 'createTools');
+  const { allowGitWrites = workspace?.manifest.allowGitWrites ?? false, command } = options;
+  if (typeof allowGitWrites !== 'boolean') throw invalidOption('allowGitWrites', 'true or false');
+  if (command && !workspace)
+    throw invalidOption('command', 'left out for a root: only a workspace can confine commands');
+
+  const makers = [...FILE_TOOLS];
+  if (workspace && command !== false) {
+    checkCommand(command === undefined ? {} : command);
+    makers.push(runCommand((...call) => workspace.spawn(...call), command ?? {}));
+  }
+  const whole = guardOf(root);
+  const guard = whole.sync(whole.sub('.', protectingGit(allowGitWrites)));
+  const session = startSession(new Directories([guard]), options.maxOutput);
+  return makers.map((make) => make(session));
+}

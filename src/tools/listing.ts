@@ -1,0 +1,134 @@
+// Tools that look at one directory or one entry.
+import type { Stats } from 'node:fs';
+import { z } from 'zod';
+import { list } from '../guard/listing.js';
+import { stat } from '../guard/metadata.js';
+import { Route } from '../guard/route.js';
+import { toNative } from '../native/names.js';
+import { isLink, Op } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { each } from '../tree/each.js';
+import type { Directories } from './directories.js';
+import { paged, printable, withNotes } from './output.js';
+import { describeTool, LOOKS, offsetArgument, pathArgument } from './tool.js';
+
+interface Entry {
+  name: string;
+  isDirectory: boolean;
+  size: number;
+}
+
+const UNITS = ['KB', 'MB', 'GB', 'TB'];
+
+function formatSize(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(bytes) / 10), UNITS.length);
+  return power < 1 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(2)} ${UNITS[power - 1]}`;
+}
+
+function label({ isDirectory }: Entry): string {
+  return isDirectory ? '[DIR]' : '[FILE]';
+}
+
+function* entriesOf(route: Route): Task<Entry[]> {
+  const { names, types } = yield* list(route);
+  return names.map((name, i) => ({ name, isDirectory: types[i] === 'd', size: 0 }));
+}
+
+/** Fills in the sizes of the entries of a listed directory. Returns those that are links. */
+function* measure(route: Route, entries: Entry[]): Task<Entry[]> {
+  const directory = `${route.clean}/`.replace(/(?<=^|\/)\.\/$/, '');
+  const links: Entry[] = [];
+  yield* each(entries, {
+    withStats: true,
+    request: ({ name }) => [Op.stat, route.origin.handle, toNative(directory + name)],
+    result(entry, result, records, index) {
+      if (isLink(result)) links.push(entry);
+      else if (result === 0) entry.size = records.size(index);
+    },
+  });
+  return links;
+}
+
+async function statOf(directories: Directories, given: string): Promise<Stats> {
+  const { guard, path } = await directories.locate(given);
+  return guard.async(stat(guard, path));
+}
+
+export const listDirectory = describeTool({
+  name: 'list_directory',
+  title: 'List Directory',
+  description: 'List what one directory holds, a line for each entry, marked [FILE] or [DIR].',
+  input: { path: pathArgument, offset: offsetArgument },
+  annotations: LOOKS,
+  async run({ path: given, offset = 0 }, { directories, maxOutput }) {
+    const { guard, path } = await directories.locate(given);
+    const entries = await guard.async(entriesOf(new Route(guard, 'read', 'scandir', path)));
+    const lineOf = (entry: Entry): string => `${label(entry)} ${printable(entry.name)}`;
+    const { text, note } = paged(entries, offset, maxOutput, lineOf);
+    return withNotes(text, note);
+  },
+});
+
+export const listDirectoryWithSizes = describeTool({
+  name: 'list_directory_with_sizes',
+  title: 'List Directory with Sizes',
+  description: 'List what one directory holds, with the size of each file and the totals.',
+  input: {
+    path: pathArgument,
+    sortBy: z.enum(['name', 'size']).default('name').describe('By size, the largest come first.'),
+    offset: offsetArgument,
+  },
+  annotations: LOOKS,
+  async run({ path: given, sortBy, offset = 0 }, { directories, maxOutput }) {
+    const { guard, path } = await directories.locate(given);
+    const route = new Route(guard, 'read', 'scandir', path);
+    const entries = await guard.async(entriesOf(route));
+    for (const link of await guard.async(measure(route, entries))) {
+      // A link that dangles or leads out of reach has no size to show.
+      const target = await statOf(directories, `${path}/${link.name}`).catch(() => undefined);
+      link.size = target?.size ?? 0;
+    }
+    entries.sort((a, b) => (sortBy === 'size' ? b.size - a.size : a.name.localeCompare(b.name)));
+    const { text, note } = paged(entries, offset, maxOutput, (entry) => {
+      const size = entry.isDirectory ? '' : formatSize(entry.size).padStart(10);
+      return `${label(entry)} ${printable(entry.name).padEnd(30)} ${size}`;
+    });
+    const files = entries.filter(({ isDirectory }) => !isDirectory);
+    const totals = [
+      `Total: ${files.length} files, ${entries.length - files.length} directories`,
+      `Combined size: ${formatSize(files.reduce((sum, { size }) => sum + size, 0))}`,
+    ];
+    return withNotes([text && `${text}\n`, ...totals].join('\n'), note);
+  },
+});
+
+export const getFileInfo = describeTool({
+  name: 'get_file_info',
+  title: 'Get File Info',
+  description: 'Show the size, times, type and permissions of a file or directory.',
+  input: { path: pathArgument },
+  annotations: LOOKS,
+  async run({ path }, { directories }) {
+    const stats = await statOf(directories, path);
+    return [
+      `size: ${stats.size}`,
+      `created: ${stats.birthtime}`,
+      `modified: ${stats.mtime}`,
+      `accessed: ${stats.atime}`,
+      `isDirectory: ${stats.isDirectory()}`,
+      `isFile: ${stats.isFile()}`,
+      `permissions: ${stats.mode.toString(8).slice(-3)}`,
+    ].join('\n');
+  },
+});
+
+export const listAllowedDirectories = describeTool({
+  name: 'list_allowed_directories',
+  title: 'List Allowed Directories',
+  description:
+    'List the directories that these tools can reach, with all beneath them. Relative paths start at the first.',
+  input: {},
+  annotations: LOOKS,
+  run: async (_, { directories }) =>
+    `Allowed directories:\n${directories.paths.map(printable).join('\n')}`,
+});

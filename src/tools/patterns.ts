@@ -1,0 +1,65 @@
+// A model's globs and regular expressions. Both can backtrack for years, so they run under a clock.
+import { createContext, Script } from 'node:vm';
+import { Minimatch } from 'minimatch';
+import { z } from 'zod';
+import { hasCode, RootguardError } from '../errors.js';
+import type { Task } from '../native/task.js';
+
+const LONGEST_STEP_MS = 2000;
+const LONGEST_SEARCH_MS = 50_000;
+
+export const globArgument = z.string().max(4096);
+export const excludeArgument = z
+  .array(globArgument)
+  .max(1000)
+  .default([])
+  .describe('Globs to leave out, relative to path, such as "**/node_modules".');
+
+/** The reference server's dialect, matched against a path relative to where the search starts. */
+export function compileGlob(glob: string): Minimatch {
+  return new Minimatch(glob.replace(/^(?:\.\/)+/, ''), { dot: true });
+}
+
+export function anyOf(globs: readonly string[]): (path: string) => boolean {
+  const compiled = globs.map(compileGlob);
+  return (path) => compiled.some((glob) => glob.match(path));
+}
+
+// The timeout of node:vm is the only thing that can interrupt a regular expression on this thread.
+const clock = { script: new Script('step()'), context: createContext({ step: undefined }) };
+
+function interruptibly<T>(step: () => T): T {
+  clock.context.step = step;
+  try {
+    return clock.script.runInContext(clock.context, { timeout: LONGEST_STEP_MS });
+  } catch (error) {
+    if (!hasCode(error, 'ERR_SCRIPT_EXECUTION_TIMEOUT')) throw error;
+    throw new RootguardError(
+      'limit_exceeded',
+      'The pattern took too long to match and was stopped. Use a simpler one, with fewer wildcards and no repetition inside a repetition.',
+    );
+  } finally {
+    clock.context.step = undefined;
+  }
+}
+
+/** Runs a search, which is dropped if it holds the event loop, takes too long or is aborted. */
+export function* underClock<T>(search: Task<T>, signal: AbortSignal | undefined): Task<T> {
+  const deadline = performance.now() + LONGEST_SEARCH_MS;
+  let resume = (): ReturnType<Task<T>['next']> => search.next();
+  for (;;) {
+    const next = interruptibly(resume);
+    if (next.done) return next.value;
+    try {
+      const result = yield next.value;
+      signal?.throwIfAborted();
+      if (performance.now() > deadline) {
+        const message = `The search was stopped after ${LONGEST_SEARCH_MS / 1000} s. Give a narrower path, or excludePatterns.`;
+        throw new RootguardError('limit_exceeded', message);
+      }
+      resume = () => search.next(result);
+    } catch (error) {
+      resume = () => search.throw(error);
+    }
+  }
+}

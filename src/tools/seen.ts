@@ -1,0 +1,84 @@
+// What the model last saw of each file, so that it never overwrites a change that it has not seen.
+import type { Stats } from 'node:fs';
+import { hasCode, RootguardError } from '../errors.js';
+import { inTurn } from '../files/lock.js';
+import { versionOfFile } from '../files/version.js';
+import { open } from '../guard/contents.js';
+import { under } from '../guard/spelling.js';
+import { Flag } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { beneath, type Place } from './directories.js';
+
+/** A version, or the size and time of a large file of which only a part was read. */
+type Sighting = string | Pick<Stats, 'size' | 'mtimeMs'>;
+
+/** Makes a change on the condition of a version, and gives the new one. */
+type Change<T> = (ifVersion: string | undefined) => Task<T & { version: string }>;
+
+function* versionAt({ guard, path }: Place, seen: Sighting | undefined): Task<string | undefined> {
+  if (typeof seen !== 'object') return seen;
+  const file = yield* open(guard, path, Flag.Read | Flag.File);
+  const actual = yield* file.closeAfter(versionOfFile(file));
+  if (file.stats.size === seen.size && file.stats.mtimeMs === seen.mtimeMs) return actual;
+  throw new RootguardError('version_conflict', '', { path, actual });
+}
+
+export class SeenFiles {
+  readonly #seen = new Map<string, Sighting>();
+
+  remember({ real }: Place, sighting: Sighting): void {
+    this.#seen.set(real, sighting);
+  }
+
+  /** Follows a file, or the files in a directory, to a new name. */
+  moved(from: Place, to: Place): void {
+    this.#seen.delete(to.real);
+    for (const [real, sighting] of [...this.#seen]) {
+      const inside = real.startsWith(from.real) ? beneath(from.real, real) : undefined;
+      if (inside === undefined) continue;
+      this.#seen.delete(real);
+      this.#seen.set(under(to.real, inside), sighting);
+    }
+  }
+
+  /** A whole new content rests on what was seen when it was asked for. */
+  replace<T>(place: Place, change: Change<T>): Task<T> {
+    const seen = this.#seen.get(place.real);
+    return this.#inTurn(place, () => seen, change, true);
+  }
+
+  /** An edit builds on the model's own earlier changes, even those still under way. */
+  edit<T>(place: Place, change: Change<T>, isDryRun: boolean): Task<T> {
+    const seen = (): Sighting | undefined => this.#seen.get(place.real);
+    return this.#inTurn(place, seen, change, !isDryRun && seen() !== undefined);
+  }
+
+  #inTurn<T>(
+    place: Place,
+    seen: () => Sighting | undefined,
+    change: Change<T>,
+    remembers: boolean,
+  ): Task<T> {
+    const all = this.#seen;
+    return inTurn(`\0${place.real}`, Date.now(), function* () {
+      const sighting = seen();
+      try {
+        const result = yield* change(yield* versionAt(place, sighting));
+        if (remembers) all.set(place.real, result.version);
+        return result;
+      } catch (error) {
+        if (sighting === undefined || !hasCode(error, 'version_conflict', 'ENOENT')) throw error;
+        const { expected, actual = null } = error as RootguardError;
+        // No read can show that a file is gone, so this error has to count as seeing it.
+        if (actual === null) all.delete(place.real);
+        const what =
+          actual === null
+            ? 'was deleted or moved after you last saw it, so nothing was written. If it should exist, call write_file again'
+            : 'was changed after you last saw it, so nothing was written. Read it again, and redo your change on what it holds now';
+        const { path } = place;
+        const message = `${JSON.stringify(path)} ${what}.`;
+        throw new RootguardError('version_conflict', message, { path, expected, actual });
+      }
+    });
+  }
+}

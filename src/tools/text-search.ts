@@ -1,0 +1,159 @@
+// The tool that looks inside the files of a tree.
+import { basename, dirname } from 'node:path';
+import { z } from 'zod';
+import { errorName } from '../errors.js';
+import type { Guard } from '../guard/guard.js';
+import { stat } from '../guard/metadata.js';
+import { toNative } from '../native/names.js';
+import { isFailure, Op, type Request, type Result } from '../native/table.js';
+import { batch, type Task } from '../native/task.js';
+import { errorOf, hasFailed } from '../tree/each.js';
+import { asUtf8 } from './excerpt.js';
+import { findPaths, searchIn, shownBeneath } from './finding.js';
+import { Page, printable, skippedNote, withNotes } from './output.js';
+import { excludeArgument, globArgument } from './patterns.js';
+import { describeTool, invalidArguments, LOOKS, offsetArgument, pathArgument } from './tool.js';
+
+const FILES_PER_BATCH = 256;
+const LARGEST_IN_BATCH = 128 * 1024;
+const LARGEST_FILE = 64 * 1024 * 1024;
+const LONGEST_LINE = 400;
+// As in git, a NUL this near the start marks a file as binary.
+const SNIFFED_BYTES = 8000;
+
+function compileExpression(source: string, flags: string): RegExp {
+  try {
+    return new RegExp(source, `${flags}u`);
+  } catch {
+    // Unicode mode refuses needless escapes such as "\-", which other dialects take.
+  }
+  try {
+    return new RegExp(source, flags);
+  } catch (error) {
+    throw invalidArguments(`${(error as Error).message}. To search for plain text, set literal.`);
+  }
+}
+
+/** The part of a long line around position `at`. */
+function around(line: string, at: number): string {
+  if (line.length <= LONGEST_LINE) return line;
+  const start = Math.max(0, at - LONGEST_LINE / 4);
+  const end = start + LONGEST_LINE;
+  const part = line.slice(start, end).toWellFormed();
+  return `${start > 0 ? '…' : ''}${part}${end < line.length ? '…' : ''}`;
+}
+
+/** Matching lines in grep's form, from the match numbered `offset` until the page is full. */
+class Matches {
+  count = 0;
+  readonly page: Page;
+
+  constructor(
+    readonly expression: RegExp,
+    readonly context: number,
+    readonly offset: number,
+    room: number,
+  ) {
+    this.page = new Page(room);
+  }
+
+  search(name: string, bytes: Buffer): void {
+    const utf8 = asUtf8(bytes);
+    if (utf8.subarray(0, SNIFFED_BYTES).includes(0)) return;
+    const lines = utf8
+      .toString()
+      .replace(/^\ufeff/, '')
+      .split(/\r?\n/);
+    if (lines.at(-1) === '') lines.pop();
+    let shown = 0;
+    for (let i = 0; i < lines.length; i++) {
+      if (!this.expression.test(lines[i] as string)) continue;
+      if (this.count >= this.offset) {
+        const start = Math.max(shown, i - this.context);
+        shown = Math.min(lines.length, i + this.context + 1);
+        const group = lines.slice(start, shown).map((line, j) => {
+          const at = line.search(this.expression);
+          const mark = at < 0 ? '-' : ':';
+          return `${name}${mark}${start + j + 1}${mark}${around(line, at)}`;
+        });
+        if (group.length > 0 && !this.page.add(group.join('\n'))) return;
+      }
+      this.count++;
+    }
+  }
+}
+
+function isTooLarge(result: Result): boolean {
+  return isFailure(result) && errorName(result) === 'EFBIG';
+}
+
+/** Returns the files that could not be read. */
+function* searchFiles(top: Guard, paths: readonly string[], matches: Matches): Task<string[]> {
+  const skipped: string[] = [];
+  const read = (path: string, most: number): Request => [
+    Op.readFile,
+    top.handle,
+    toNative(path),
+    top.reading,
+    most,
+  ];
+  for (let start = 0; start < paths.length; start += FILES_PER_BATCH) {
+    const some = paths.slice(start, start + FILES_PER_BATCH);
+    const results = yield* batch(some.map((path) => read(path, LARGEST_IN_BATCH)));
+    for (const [i, path] of some.entries()) {
+      let result = results[i] as Result;
+      if (isTooLarge(result)) result = yield read(path, LARGEST_FILE);
+      if (hasFailed(result)) {
+        const reason = isTooLarge(result) ? 'over 64 MiB' : errorOf(result, 'open', top, path).code;
+        skipped.push(`${printable(path)} (${reason})`);
+        continue;
+      }
+      matches.search(shownBeneath(top, path), result as Buffer);
+      if (matches.page.isFull) return skipped;
+    }
+  }
+  return skipped;
+}
+
+export const searchText = describeTool({
+  name: 'search_text',
+  title: 'Search Text',
+  description:
+    'Find the lines that match a regular expression, in one file or in all text files beneath a directory, as "path:line number:text". Links, binary files and .git are passed over.',
+  input: {
+    path: pathArgument,
+    pattern: z.string().min(1).max(4096).describe('A JavaScript regular expression, for one line.'),
+    literal: z.boolean().default(false).describe('Take the pattern as plain text.'),
+    ignoreCase: z.boolean().default(false),
+    include: globArgument.optional().describe('Only files that match this glob, such as "*.ts".'),
+    excludePatterns: excludeArgument,
+    context: z.int().min(0).max(20).default(0).describe('Lines to show around each match.'),
+    offset: offsetArgument,
+  },
+  annotations: LOOKS,
+  async run(input, { directories, maxOutput }, signal) {
+    const { pattern, include = '**', offset = 0 } = input;
+    const source = input.literal ? pattern.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : pattern;
+    const expression = compileExpression(source, input.ignoreCase ? 'is' : 's');
+    const matches = new Matches(expression, input.context, offset, maxOutput);
+    // As in grep, a glob or a name with no slash holds at any depth.
+    const anywhere = (glob: string): string => (/\/|^\*\*$/.test(glob) ? glob : `**/${glob}`);
+    const excludes = ['.git', ...input.excludePatterns].map(anywhere);
+
+    const place = await directories.locate(input.path);
+    const isFile = !(await place.guard.async(stat(place.guard, place.path))).isDirectory();
+    const start = isFile ? { ...place, path: dirname(place.real) } : place;
+    const skipped = await searchIn(start, signal, function* (top) {
+      const found = isFile
+        ? { paths: [basename(place.real)], skipped: [] }
+        : yield* findPaths(top, anywhere(include), excludes, 'f');
+      return found.skipped.concat(yield* searchFiles(top, found.paths, matches));
+    });
+    const { count, page } = matches;
+    return withNotes(
+      page.lines.join('\n') || 'No matches found',
+      page.isFull && `Cut after ${count} matches. For more, repeat the call with offset: ${count}.`,
+      skippedNote(skipped),
+    );
+  },
+});

@@ -1,0 +1,144 @@
+import fs from 'node:fs';
+import { join, sep } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { isLinux, isWindows } from '../support/platform.js';
+import { failureOf } from '../support/scratch.js';
+import { allPages, setUpTools } from './set-up.js';
+
+const many = (count, nameOf, content = '') =>
+  Object.fromEntries(Array.from({ length: count }, (_, i) => [nameOf(1000 + i), content]));
+
+const relativeTo = (dir, text) => text.replaceAll(dir + sep, '').replaceAll(sep, '/');
+
+test('no tool shows what is denied or lies behind a link out', async () => {
+  const tree = {
+    'src/a.txt': 'public',
+    'src/.env': 'SECRET',
+    'keys/id': 'SECRET',
+    out: { link: '../outside' },
+    file: { link: '../outside/secret.txt' },
+    alias: { link: 'src/.env' },
+  };
+  const tools = setUpTools(tree, { rules: { deny: ['.env', '/keys'] } });
+  const shown = await Promise.all([
+    tools.list_directory({ path: 'src' }),
+    tools.list_directory_with_sizes({ path: '.' }),
+    tools.directory_tree({ path: '.' }),
+    tools.search_files({ path: '.', pattern: '**' }),
+    tools.search_text({ path: '.', pattern: '.' }),
+  ]);
+  expect(shown.join()).not.toMatch(/secret|\.env|keys/i);
+  expect(shown[1]).toContain('Combined size: 0 B');
+  expect(relativeTo(tools.dir, shown[4])).toBe('src/a.txt:1:public');
+  for (const path of ['out', 'file', 'alias', 'keys', '..'])
+    expect((await failureOf(() => tools.search_text({ path, pattern: '.' }))).code).toBe('EACCES');
+});
+
+test('pages hold every entry once, in order', async () => {
+  const tree = many(200, (i) => `file-${i}`, 'hit\nhit\n');
+  const { dir, ...tools } = setUpTools(tree, { maxOutput: 1000 });
+  const names = Object.keys(tree);
+  const all = async (tool, input) => {
+    const pages = await allPages(tool, { path: '.', ...input });
+    expect(pages.length).toBeGreaterThan(2);
+    return pages.join('\n').match(/file-\d+(:\d)?/g);
+  };
+  expect(await all(tools.list_directory)).toEqual(names);
+  expect(await all(tools.list_directory_with_sizes)).toEqual(names);
+  expect(await all(tools.search_files, { pattern: '*' })).toEqual(names);
+  expect(await all(tools.search_text, { pattern: 'hit' })).toEqual(
+    names.flatMap((name) => [`${name}:1`, `${name}:2`]),
+  );
+});
+
+test('a cut tree keeps its upper levels and marks what holds more', async () => {
+  const tree = { ...many(100, (i) => `a/b/${i}`), 'z/last': '', empty: {} };
+  const { directory_tree } = setUpTools(tree, { maxOutput: 2000 });
+  const [json, note] = (await directory_tree({ path: '.' })).split('\n\n');
+  expect(json.length).toBeLessThanOrEqual(2000);
+  expect(note).toContain('Call directory_tree on one of them');
+  const [a, empty, z] = JSON.parse(json);
+  expect([a, a.children[0], empty, z].map(({ truncated }) => truncated === true)).toEqual([
+    false,
+    true,
+    false,
+    false,
+  ]);
+  expect(z.children).toEqual([{ name: 'last', type: 'file' }]);
+  expect(JSON.parse(await directory_tree({ path: 'a', depth: 1 }))).toEqual([
+    { name: 'b', type: 'directory', children: [], truncated: true },
+  ]);
+});
+
+test.skipIf(!isLinux)('an odd name stays one line, in a form that can be passed back', async () => {
+  const { dir, list_directory, read_text_file } = setUpTools({ 'a\n[DIR] b': '1' });
+  fs.writeFileSync(Buffer.from(`${dir}/\xfcber`, 'latin1'), '2');
+  const lines = (await list_directory({ path: '.' })).split('\n');
+  expect(lines).toEqual(['[FILE] "a\\n[DIR] b"', '[FILE] "\\udcfcber"']);
+  const paths = lines.map((line) => JSON.parse(line.slice(7)));
+  expect(await Promise.all(paths.map((path) => read_text_file({ path })))).toEqual(['1', '2']);
+});
+
+test.skipIf(isWindows || process.getuid() === 0)('a closed directory is named', async () => {
+  const { dir, search_files } = setUpTools({ closed: {}, 'open/a': '' });
+  fs.chmodSync(join(dir, 'closed'), 0);
+  const text = await search_files({ path: '.', pattern: '**/a' });
+  fs.chmodSync(join(dir, 'closed'), 0o700);
+  expect(relativeTo(dir, text)).toBe('open/a\n\n[Could not look in: closed (EACCES).]');
+});
+
+describe('search_text', () => {
+  const tree = {
+    'a.js': 'one\nTwo (2)\nthree\nfour\ntwo\n',
+    'lib/crlf.md': '\ufefftwo\r\n',
+    'lib/utf16.md': Buffer.from('\ufefftwo\r\nÉté\r\n', 'utf16le'),
+    'lib/binary': 'two\n\0',
+    '.git/config': 'two',
+    'lib/wide': `${'x'.repeat(200_000)}needle${'x'.repeat(1000)}`,
+  };
+
+  test.for([
+    [{ pattern: '^two$' }, ['a.js:5:two', 'lib/crlf.md:1:two', 'lib/utf16.md:1:two']],
+    [{ pattern: 'two', ignoreCase: true, include: '*.js' }, ['a.js:2:Two (2)', 'a.js:5:two']],
+    [{ pattern: 'o (2', literal: true }, ['a.js:2:Two (2)']],
+    [{ pattern: String.raw`^\p{Lu}té` }, ['lib/utf16.md:2:Été']],
+    [{ pattern: String.raw`one\-?`, excludePatterns: ['lib'] }, ['a.js:1:one']],
+    [{ pattern: 'two', excludePatterns: ['*.md'] }, ['a.js:5:two']],
+    [{ pattern: 'two', path: '.git' }, ['.git/config:1:two']],
+    [
+      { pattern: 'one|Two', path: 'a.js', context: 1 },
+      ['a.js:1:one', 'a.js:2:Two (2)', 'a.js-3-three'],
+    ],
+    [{ pattern: 'needle' }, [`lib/wide:1:…${'x'.repeat(100)}needle${'x'.repeat(294)}…`]],
+  ])('%j', async ([input, lines]) => {
+    const { dir, search_text } = setUpTools(tree);
+    expect(relativeTo(dir, await search_text({ path: '.', ...input })).split('\n')).toEqual(lines);
+  });
+
+  test('explains a pattern that is no regular expression', async () => {
+    const error = await failureOf(() => setUpTools().search_text({ path: '.', pattern: 'f(' }));
+    expect(error.message).toMatch(/Unterminated group.*set literal/);
+  });
+});
+
+test.for([
+  ['search_text', { pattern: '^(a+)+b' }],
+  ['search_files', { pattern: `${'*a'.repeat(30)}*b` }],
+  ['directory_tree', { excludePatterns: ['+(*|a)+(*|a)+(*|a)b'] }],
+])('%s stops a pattern that would run for years', async ([name, input]) => {
+  const tools = setUpTools({ ['a'.repeat(100)]: 'a'.repeat(100) });
+  const error = await failureOf(() => tools[name]({ path: '.', ...input }));
+  expect(error).toMatchObject({
+    code: 'limit_exceeded',
+    message: expect.stringMatching('simpler'),
+  });
+  expect(await tools.search_files({ path: '.', pattern: 'a*' })).toContain('aaa');
+});
+
+test('a search ends when its call is aborted', async () => {
+  const { search_text } = setUpTools({ a: 'x' });
+  const controller = new AbortController();
+  const searching = search_text({ path: '.', pattern: 'x' }, { abortSignal: controller.signal });
+  controller.abort();
+  await expect(searching).rejects.toMatchObject({ name: 'AbortError' });
+});
