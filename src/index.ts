@@ -1,6 +1,18 @@
+export type { ExtractOptions, ExtractResult } from './archive/extract.js';
 export { type ErrorCode, RootguardError } from './errors.js';
+export type { Content } from './files/content.js';
+export type { EditOptions } from './files/edit.js';
+export type { Edit } from './files/splice.js';
+export type { WriteOptions } from './files/write.js';
 export type { Fs } from './fs/index.js';
 export type { Backend } from './guard/guard.js';
 export { isRefusal, type Refusal, type RefusalReason } from './guard/refusal.js';
 export type { HardLinks, RootOptions } from './guard/rules.js';
 export { openRoot, Root } from './root.js';
+export type { Duration } from './store/duration.js';
+export { type LocalStoreOptions, localStore } from './store/local.js';
+export type { PutOptions, Store } from './store/store.js';
+export type { SpawnOptions } from './workspace/commands.js';
+export { openWorkspaces, type Workspaces, type WorkspacesOptions } from './workspace/index.js';
+export type * from './workspace/types.js';
+export type { Workspace } from './workspace/workspace.js';

@@ -1,0 +1,174 @@
+// A store of plain files: ID/run.json, and each object at its key.
+import { hasCode } from '../errors.js';
+import { withLock } from '../files/lock.js';
+import { parentOf } from '../files/place.js';
+import { readVersioned } from '../files/version.js';
+import { writeAtomic } from '../files/write.js';
+import { open } from '../guard/contents.js';
+import { unlink } from '../guard/entries.js';
+import type { Guard } from '../guard/guard.js';
+import { list } from '../guard/listing.js';
+import { Route } from '../guard/route.js';
+import { isTemporary } from '../guard/temporary.js';
+import { within } from '../guard/within.js';
+import { toNative } from '../native/names.js';
+import { Flag, Op } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { checkOptions, invalidOption } from '../options.js';
+import { each, errorOf, hasFailed } from '../tree/each.js';
+import { listTree, type TreeEntry } from '../tree/list.js';
+import { removeDirectory } from '../tree/remove.js';
+import { chunksOf } from './chunks.js';
+import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
+import { Folder, ifPresent } from './folder.js';
+import { idOf, type PutOptions, RECORD, type Store } from './store.js';
+
+const { join, resolve } = process.getBuiltinModule('node:path');
+
+function inRun<T>(store: Guard, id: string, use: (run: Guard) => Task<T>): Task<T | undefined> {
+  return ifPresent(within(store, new Route(store, 'read', 'open', id), Flag.Itself, use));
+}
+
+/** Removes those of the directories, which come deepest first, that are empty. */
+export function removeEmpty(top: Guard, paths: readonly string[]): Task<void> {
+  return each(paths, {
+    inOrder: true,
+    request: (path) => [Op.rmdir, top.handle, toNative(path)],
+    result() {
+      // One that holds something stays.
+    },
+  });
+}
+
+/** The directories above clean paths, deepest first. */
+export function ancestorsOf(paths: Iterable<string>): string[] {
+  const found = new Set<string>();
+  for (const path of paths) {
+    for (let above = parentOf(path); above !== '.' && !found.has(above); above = parentOf(above))
+      found.add(above);
+  }
+  return [...found].sort().reverse();
+}
+
+/** The names of the directories in `guard`. */
+export function* directoriesIn(guard: Guard): Task<string[]> {
+  const { names, types } = yield* list(new Route(guard, 'read', 'scandir', '.'));
+  return names.filter((_, i) => types[i] === 'd');
+}
+
+function* dropRecord(run: Guard, ifVersion: string): Task<void> {
+  const entries = yield* listTree(run, { sameMount: true });
+  const directories = entries.filter(({ type }) => type === 'd').map(({ path }) => path);
+  yield* withLock(run, {}, function* () {
+    const found = yield* ifPresent(readVersioned(run, RECORD));
+    if (found && found.version !== ifVersion) return;
+    yield* removeEmpty(run, directories.reverse());
+    if (found) yield* unlink(run, RECORD);
+  });
+}
+
+export class LocalStore implements Store {
+  readonly folder: Folder;
+
+  constructor(
+    dir: string,
+    readonly lease: Duration | undefined,
+  ) {
+    this.folder = new Folder(dir);
+  }
+
+  url(key: string): string {
+    return process.getBuiltinModule('node:url').pathToFileURL(join(this.folder.path, key)).href;
+  }
+
+  async *ids(): AsyncIterable<string> {
+    yield* await this.folder.run(directoriesIn);
+  }
+
+  async readRecord(id: string): Promise<{ text: string; version: string } | undefined> {
+    const path = `${id}/${RECORD}`;
+    const found = await this.folder.run((store) => ifPresent(readVersioned(store, path)));
+    return found && { text: found.data.toString(), version: found.version };
+  }
+
+  async writeRecord(
+    id: string,
+    text: string,
+    ifVersion: string | null,
+  ): Promise<string | undefined> {
+    const path = `${id}/${RECORD}`;
+    try {
+      const written = await this.folder.run((store) =>
+        writeAtomic(store, path, text, { ifVersion }),
+      );
+      return written.version;
+    } catch (error) {
+      if (hasCode(error, 'version_conflict')) return undefined;
+      throw error;
+    }
+  }
+
+  deleteRecord(id: string, ifVersion: string): Promise<void> {
+    return this.folder.run(function* (store) {
+      yield* inRun(store, id, (run) => dropRecord(run, ifVersion));
+      try {
+        yield* ifPresent(removeDirectory(store, id));
+      } catch (error) {
+        if (!hasCode(error, 'ENOTEMPTY', 'EEXIST')) throw error;
+      }
+    });
+  }
+
+  async put(key: string, chunks: AsyncIterable<Uint8Array>, options: PutOptions): Promise<void> {
+    const mode = options.executable ? 0o777 : 0o666;
+    await this.folder.run((store) => writeAtomic(store, key, chunks, { mode }));
+  }
+
+  async get(key: string): Promise<AsyncIterable<Uint8Array> | undefined> {
+    const file = await this.folder.run((store) =>
+      ifPresent(open(store, key, Flag.Read | Flag.File)),
+    );
+    return file && chunksOf(file);
+  }
+
+  async *list(id: string): AsyncIterable<string> {
+    const keep = ({ path }: TreeEntry): boolean => path !== RECORD && !isTemporary(path);
+    const entries = await this.folder.run((store) =>
+      inRun(store, id, (run) => listTree(run, { keep, sameMount: true })),
+    );
+    for (const { path, type } of entries ?? []) if (type !== 'd') yield `${id}/${path}`;
+  }
+
+  delete(keys: readonly string[]): Promise<void> {
+    return this.folder.run(function* (store) {
+      yield* each(keys, {
+        request: (key) => [Op.unlink, store.handle, toNative(key)],
+        result(key, result) {
+          const error = hasFailed(result) && errorOf(result, 'unlink', store, key);
+          if (error && error.code !== 'ENOENT') throw error;
+        },
+      });
+      const run = idOf(keys[0] ?? '');
+      yield* removeEmpty(
+        store,
+        ancestorsOf(keys).filter((path) => path !== run),
+      );
+    });
+  }
+}
+
+/** Options of `localStore`. */
+export interface LocalStoreOptions {
+  /** The directory, which is made if it is missing. */
+  dir: string;
+  /** How long a silent owner keeps its run. Default: `'60s'`. */
+  lease?: Duration | undefined;
+}
+
+/** A store of plain files in a directory of your choice, which several `dir`s may share. */
+export function localStore(options: LocalStoreOptions): Store {
+  checkOptions(options, ['dir', 'lease'], 'localStore');
+  if (typeof options?.dir !== 'string' || options.dir === '')
+    throw invalidOption('dir', 'the path of a directory');
+  return new LocalStore(resolve(options.dir), leaseOf(options.lease ?? DEFAULT_LEASE));
+}

@@ -1,0 +1,174 @@
+// openWorkspaces. This file is part of the main entry, so all that does the work loads on first use.
+import type { Readable } from 'node:stream';
+import { checkOptions, invalidOption } from '../options.js';
+import { type Duration, leaseOf } from '../store/duration.js';
+import type { Store } from '../store/store.js';
+import type { Home } from './home.js';
+import { abandon, muffle } from './streams.js';
+import type {
+  Applied,
+  ApplyOptions,
+  Artifact,
+  Changes,
+  Manifest,
+  Reaped,
+  ReapOptions,
+  ResumeOptions,
+  RunDetails,
+  RunFilter,
+  RunInfo,
+  Watch,
+} from './types.js';
+import type { Workspace } from './workspace.js';
+
+/** Options of `openWorkspaces`. */
+export interface WorkspacesOptions {
+  /** Where runs live on this machine. It is made on first use, with mode 0700. */
+  dir: string;
+  /** Where records, deliveries and checkpoints live. Default: plain files in `dir`/store. */
+  store?: Store | undefined;
+  /** Overrides the lease of a store that several machines share. */
+  lease?: Duration | undefined;
+}
+
+type Operations = typeof import('./operations.js');
+
+const STORE_METHODS = [
+  'url',
+  'ids',
+  'readRecord',
+  'writeRecord',
+  'deleteRecord',
+  'put',
+  'get',
+  'list',
+  'delete',
+] as const;
+
+/** The runs beneath one directory and in one store. It holds nothing open, so it needs no closing. */
+export class Workspaces {
+  /** The absolute path of `dir`. */
+  readonly dir: string;
+  readonly #store: Store | undefined;
+  readonly #lease: number | undefined;
+  #loading: Promise<[Operations, Home]> | undefined;
+
+  /** @internal */
+  constructor(options: WorkspacesOptions) {
+    checkOptions(options, ['dir', 'store', 'lease'], 'openWorkspaces');
+    const { dir, store, lease = store?.lease } = options ?? {};
+    if (typeof dir !== 'string' || dir === '' || dir.includes('\0'))
+      throw invalidOption('dir', 'the path of a directory');
+    if (store !== undefined && STORE_METHODS.some((name) => typeof store?.[name] !== 'function'))
+      throw invalidOption('store', 'a Store, such as s3Store() or localStore() gives');
+    this.dir = process.getBuiltinModule('node:path').resolve(dir);
+    this.#store = store;
+    this.#lease = lease === undefined ? undefined : leaseOf(lease);
+  }
+
+  async #with<T>(work: (operations: Operations, home: Home) => T): Promise<Awaited<T>> {
+    this.#loading ??= import('./operations.js').then((operations) => [
+      operations,
+      new operations.Home(this.dir, this.#store, this.#lease),
+    ]);
+    return await work(...(await this.#loading));
+  }
+
+  /** Pins the inputs and starts a run. */
+  async create(manifest: Manifest = {}, options?: Watch): Promise<Workspace> {
+    const inputs = Object.values(manifest?.inputs ?? {});
+    muffle(inputs);
+    try {
+      return await this.#with(({ create }, home) => create(home, manifest, options));
+    } catch (error) {
+      abandon(inputs);
+      throw error;
+    }
+  }
+
+  /** Creates a run, gives it to `work` and closes it. If `work` throws, the run is `failed`. */
+  async run<T>(
+    manifest: Manifest,
+    work: (ws: Workspace) => T,
+    options?: Watch,
+  ): Promise<Awaited<T>> {
+    if (typeof work !== 'function')
+      throw invalidOption('work', 'a function that takes the workspace');
+    const ws = await this.create(manifest, options);
+    let result: Awaited<T>;
+    try {
+      result = await work(ws);
+    } catch (error) {
+      // The caller needs this error more than any from a store that cannot record it.
+      await Promise.allSettled([ws.fail(error), ws.close()]);
+      throw error;
+    }
+    await ws.close();
+    return result;
+  }
+
+  /** Continues a stopped run from its directory, or else from its last checkpoint. */
+  resume(idOrRef: string, options: ResumeOptions): Promise<Workspace> {
+    return this.#with(({ resume }, home) => resume(home, idOrRef, options));
+  }
+
+  /** What the store knows of a run, its refs included. */
+  get(id: string): Promise<RunInfo> {
+    return this.#with(({ get }, home) => get(home, id));
+  }
+
+  /** As `get`, with the run's manifest, progress and directory. */
+  inspect(id: string): Promise<RunDetails> {
+    return this.#with(({ inspect }, home) => inspect(home, id));
+  }
+
+  /** As `ws.changes`, without resuming the run. */
+  changes(id: string, name: string): Promise<Changes> {
+    return this.#with(({ changes }, home) => changes(home, id, name));
+  }
+
+  /** As `ws.apply`, for a stopped run whose directory is here. Its status stays. */
+  apply(id: string, name: string, options?: ApplyOptions): Promise<Applied> {
+    return this.#with(({ apply }, home) => apply(home, id, name, options));
+  }
+
+  /** The runs in the store, in order of id. */
+  list(filter?: RunFilter): Promise<RunInfo[]> {
+    return this.#with(({ list }, home) => list(home, filter));
+  }
+
+  /** Removes a run that is not alive, with its delivery and its checkpoint. */
+  remove(id: string): Promise<void> {
+    return this.#with(({ remove }, home) => remove(home, id));
+  }
+
+  /** Removes what has outlived `keep` and `retain`. It is safe to run at any time, from any process. */
+  reap(options?: ReapOptions): Promise<Reaped[]> {
+    return this.#with(({ reap }, home) => reap(home, options));
+  }
+
+  /** An artifact's bytes, with their hash checked. */
+  read(ref: string): Promise<Buffer> {
+    return this.#with(({ read }, home) => read(home, ref));
+  }
+
+  /** An artifact's bytes. If their hash is wrong, the stream fails before its last chunk. */
+  stream(ref: string): Readable {
+    const open = (): Promise<AsyncIterable<Uint8Array>> =>
+      this.#with(({ chunks }, home) => chunks(home, ref));
+    async function* bytes(): AsyncGenerator<Uint8Array> {
+      yield* await open();
+    }
+    return process.getBuiltinModule('node:stream').Readable.from(bytes(), { objectMode: false });
+  }
+
+  /** What was recorded of an artifact. */
+  stat(ref: string): Promise<Artifact> {
+    return this.#with(({ stat }, home) => stat(home, ref));
+  }
+}
+
+/** Opens the runs beneath `dir`. */
+export function openWorkspaces(options: WorkspacesOptions): Workspaces {
+  return new Workspaces(options);
+}
