@@ -107,12 +107,17 @@ function range(linesBefore: number, bytes: Buffer, start: number, end: number): 
 }
 
 /** The hunks for `changes`, or nothing if they are too large for a string. */
-function hunksOf(before: Buffer, after: Buffer, changes: Change[]): string | undefined {
+function hunksOf(
+  before: Buffer,
+  after: Buffer,
+  changes: Change[],
+  context: number,
+): string | undefined {
   const groups: { start: number; end: number; changes: Change[] }[] = [];
   for (const change of changes) {
     const last = groups.at(-1);
     let { start, end } = change;
-    for (let i = 0; i < CONTEXT; i++) {
+    for (let i = 0; i < context; i++) {
       if (start > (last?.end ?? 0)) start = lineBefore(before, start);
       end = lineAfter(before, end);
     }
@@ -158,11 +163,18 @@ function quoted(name: string): string {
     .replace(/[^ -~]|["\\]/g, octal)}"`;
 }
 
-function patch(a: string, b: string, before: Buffer, after: Buffer, kept: readonly Kept[]): string {
+function patch(
+  a: string,
+  b: string,
+  before: Buffer,
+  after: Buffer,
+  kept: readonly Kept[],
+  context = CONTEXT,
+): string {
   const gaps = gapsBetween(before, after, kept);
   const size = gaps.reduce((sum, gap) => sum + gap.end - gap.start + gap.to - gap.from, 0);
   const changes = size > LARGEST_DIFF ? gaps : gaps.flatMap((gap) => narrow(before, after, gap));
-  const hunks = hunksOf(before, after, changes);
+  const hunks = hunksOf(before, after, changes, context);
   if (hunks === undefined) return `Files ${a} and ${b} differ\n`;
   // A tab tells a space in a name from the start of a time stamp.
   const line = (name: string): string => (name.includes(' ') ? `${name}\t\n` : `${name}\n`);
@@ -170,8 +182,14 @@ function patch(a: string, b: string, before: Buffer, after: Buffer, kept: readon
 }
 
 /** The diff of a file whose `kept` stretches are known to be unchanged. */
-export function diffAround(path: string, before: Buffer, after: Buffer, kept: Kept[]): string {
-  return patch(quoted(`a/${path}`), quoted(`b/${path}`), before, after, kept);
+export function diffAround(
+  path: string,
+  before: Buffer,
+  after: Buffer,
+  kept: Kept[],
+  context?: number,
+): string {
+  return patch(quoted(`a/${path}`), quoted(`b/${path}`), before, after, kept, context);
 }
 
 function sharedEnds(before: Buffer, after: Buffer): Kept[] {

@@ -93,12 +93,15 @@ function* attempt(
   }
 }
 
-/** Replaces the file at `path` with what `change` makes of it, with no other writer in between. */
+/**
+ * Replaces the file at `path` with what `change` makes of it, with no other writer in between.
+ * `context` is how many unchanged lines the diff shows around each change.
+ */
 export function* rewrite(
   guard: Guard,
   path: string,
   change: Rewrite,
-  options: EditOptions = {},
+  options: EditOptions & { context?: number } = {},
 ): Task<Edited> {
   const route = new Route(guard, 'write', 'open', path);
   const { version, before, after } = yield* inOrder(guard, route, function* (since) {
@@ -107,7 +110,10 @@ export function* rewrite(
       if (outcome) return outcome;
     }
   });
-  return { version, diff: diffAround(route.clean, before, after.bytes, after.kept) };
+  return {
+    version,
+    diff: diffAround(route.clean, before, after.bytes, after.kept, options.context),
+  };
 }
 
 export function editFile(

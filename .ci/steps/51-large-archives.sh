@@ -1,0 +1,2 @@
+.ci/debian.sh zip
+ROOTGUARD_TESTS=all npx vitest run test/archive/large.ci.test.js
