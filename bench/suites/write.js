@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { openRoot } from 'rootguard';
 import writeFileAtomic from 'write-file-atomic';
-import { compare, DISKS, figure, plantFiles, scratch, TEN_RULES } from '../measure.js';
+import { compare, DISKS, figure, plantTree, scratch, TEN_RULES } from '../measure.js';
 
 const DATA = Buffer.alloc(4096, 'x');
 const MB = 1024 * 1024;
@@ -18,7 +18,9 @@ async function writeDurably(path) {
 
 async function* writes(disk) {
   const dir = scratch(disk);
-  const paths = plantFiles(dir).map(({ file }) => join(dir, file));
+  const work = plantTree(join(dir, 'work'), 500);
+  const names = fs.readdirSync(work, { recursive: true }).filter((name) => name.endsWith('.js'));
+  const paths = names.map((name) => join(work, name));
   const at = (i) => paths[i % paths.length];
   const root = openRoot(dir, TEN_RULES);
   const how = { target: disk === 'tmpfs' ? 2 : 1, turnMs: 100 };
