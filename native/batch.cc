@@ -39,7 +39,7 @@ void Batch::run() {
       for (size_t i = start; i < std::min(start + stretch, count); i++) {
         // Moved out, so that the request does not keep its parent open after its turn.
         Request request = std::move(requests[i]);
-        if (pathUse(request.operation) >= Path::kLooks) {
+        if (pathUse(request.operation) >= Path::kLooks && hasCleanPaths(request)) {
           first.shorten(request.target, request.flags);
           second.shorten(request.second, request.flags);
         }

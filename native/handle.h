@@ -14,6 +14,8 @@ struct Volume {
   Medium medium = Medium::kRemote;
   // The kernel resolves whole paths for us (openat2); otherwise we walk a name at a time.
   bool confined = false;
+  // A link's target of up to this many bytes lies in its inode, so reading it needs no disk.
+  uint16_t longestHeldLink = 0;
 };
 
 // An open file or directory. Calls in flight share it, so it closes when the last one ends.

@@ -10,6 +10,8 @@ namespace rootguard {
 namespace {
 
 constexpr size_t kLargeBytes = size_t{64} * 1024;
+// From here on an async call's text stays bytes, which TypeScript decodes a piece at a time.
+constexpr size_t kLargeText = size_t{4} * 1024 * 1024;
 constexpr size_t kLongestString = size_t{256} * 1024 * 1024;
 
 // False if the value is not a string.
@@ -73,7 +75,7 @@ napi_value writeBytes(napi_env env, Bytes& bytes, const Delivery& delivery) {
   if (!bytes.owned() && bytesOf(env, delivery.buffer).size() == bytes.view.size()) {
     return delivery.buffer;
   }
-  if (delivery.adopt && !delivery.text && bytes.view.size() >= kLargeBytes) {
+  if (delivery.adopt && bytes.view.size() >= (delivery.text ? kLargeText : kLargeBytes)) {
     const auto finalize = [](napi_env, void* data, void*) { std::free(data); };
     napi_value value = nullptr;
     // Electron forbids external buffers.

@@ -56,7 +56,7 @@ Status dispatch(const Request& request, Outcome& outcome) {
   if (operation.path == Path::kTrusted) return operation.run(request, outcome);
   if (!request.target.handle) return kClosed;
   if (!request.second.path.empty() && !request.second.handle) return kClosed;
-  if (!isClean(request.target.path) || !isClean(request.second.path)) return kUnclean;
+  if (!hasCleanPaths(request)) return kUnclean;
   if (operation.path != Path::kNames) return operation.run(request, outcome);
 
   // Never destroyed: pool threads may outlive static destructors.
@@ -77,6 +77,10 @@ bool allowsInline(const SharedHandle& handle, Inline where) {
 bool isOperation(uint32_t operation) { return operation < kOperations.size(); }
 
 Path pathUse(uint32_t operation) { return kOperations[operation].path; }
+
+bool hasCleanPaths(const Request& request) {
+  return isClean(request.target.path) && isClean(request.second.path);
+}
 
 void perform(const Request& request, Outcome& outcome) {
   try {

@@ -21,7 +21,7 @@ enum class Path : uint8_t {
 #define ROOTGUARD_OPERATIONS(X) \
   X(openRoot, kTrusted, kNever) \
   X(open, kLooks, kLocal)       \
-  X(close, kTakes, kMemory)     \
+  X(close, kTakes, kLocal)      \
   X(disown, kTakes, kLocal)     \
   X(descriptor, kNone, kLocal)  \
   X(lock, kNone, kLocal)        \
@@ -58,6 +58,7 @@ constexpr uint32_t kOpenOperation = 1;
 
 bool isOperation(uint32_t operation);
 Path pathUse(uint32_t operation);
+bool hasCleanPaths(const Request& request);
 
 // Checks that the request's paths are clean, and runs it.
 void perform(const Request& request, Outcome& outcome);

@@ -16,7 +16,7 @@ constexpr size_t kMostSteps = 14;
 
 void Trail::shorten(Target& target, uint32_t flags) {
   const size_t slash = target.path.rfind('/');
-  if (slash == std::string::npos || slash == 0 || slash + 1 == target.path.size()) return;
+  if (slash == std::string::npos) return;
   if (target.handle != top_) steps_.clear();
   top_ = target.handle;
   retreatTo(std::string_view(target.path).substr(0, slash));
@@ -49,7 +49,6 @@ bool Trail::advance(uint32_t flags) {
   request.flags = kDirectory | (flags & kSameMount);
   request.target = {steps_.empty() ? top_ : steps_.back().directory,
                     path_.substr(start, end - start)};
-  if (request.target.path.empty()) return false;
   Outcome outcome;
   perform(request, outcome);
   if (outcome.status < 0) return false;

@@ -17,19 +17,28 @@ int Handle::close() { return Fd(std::exchange(raw_, kNone)).close(); }
 
 namespace {
 
-Medium mediumOf([[maybe_unused]] int fd) {
+void learnMedium([[maybe_unused]] int fd, [[maybe_unused]] Volume& volume) {
 #ifdef __linux__
   constexpr uint32_t kTmpfs = 0x01021994;
   constexpr uint32_t kExt = 0xef53;
   constexpr uint32_t kXfs = 0x58465342;
   constexpr uint32_t kBtrfs = 0x9123683e;
-  struct statfs volume{};
-  if (fstatfs(fd, &volume) != 0) return Medium::kRemote;
-  const auto type = static_cast<uint32_t>(volume.f_type);
-  if (type == kTmpfs) return Medium::kMemory;
-  if (type == kExt || type == kXfs || type == kBtrfs) return Medium::kDisk;
+  struct statfs found{};
+  if (fstatfs(fd, &found) != 0) return;
+  const auto type = static_cast<uint32_t>(found.f_type);
+  if (type == kTmpfs) volume.medium = Medium::kMemory;
+  if (type == kExt || type == kXfs || type == kBtrfs) volume.medium = Medium::kDisk;
+  if (type == kExt || type == kXfs) volume.longestHeldLink = 59;
 #endif
-  return Medium::kRemote;
+}
+
+// Closing the last reference to an unlinked file frees all of it, and a disk may start to write
+// a file that was open for writing.
+bool closesAtOnce(int fd, Medium medium) {
+  Stat stat;
+  if (statOf(fd, stat) < 0) return false;
+  if (medium == Medium::kMemory) return stat.nlink > 0 || stat.size <= kInlineBytes;
+  return stat.nlink > 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
 }
 
 int fdOf(const Request& request) { return static_cast<int>(request.target.handle->raw()); }
@@ -45,24 +54,20 @@ Status openRoot(const Request& request, Outcome& outcome) {
   if (!fd) return fd.failure();
   Stat stat;
   if (const Status status = statOf(fd.get(), stat); status < 0) return status;
-  const bool confined = !request.has(kWalk) && hasConfinedOpen(fd.get());
+  Volume volume;
+  volume.device = stat.dev;
+  volume.confined = !request.has(kWalk) && hasConfinedOpen(fd.get());
   // Only openat2 can promise not to wait or to stray onto a slower mount.
-  const Medium medium = confined && !request.has(kPoolOnly) ? mediumOf(fd.get()) : Medium::kRemote;
-  outcome.fields = Fields{confined ? 1 : 0};
-  outcome.handle = std::make_shared<Handle>(
-      fd.release(), Volume{static_cast<uint64_t>(stat.dev), medium, confined});
+  if (volume.confined && !request.has(kPoolOnly)) learnMedium(fd.get(), volume);
+  outcome.fields = Fields{volume.confined ? 1 : 0};
+  outcome.handle = std::make_shared<Handle>(fd.release(), volume);
   return 0;
 }
 
 Status close(const Request& request, Outcome& /*outcome*/) {
   if (request.target.handle.use_count() > 1) return 0;
-  if (request.has(kInline)) {
-    // Closing the last reference to an unlinked file frees all of it.
-    Stat stat;
-    if (statOf(fdOf(request), stat) == 0 && stat.nlink == 0 && stat.size > kInlineBytes) {
-      return kWouldBlock;
-    }
-  }
+  if (request.has(kInline) && !closesAtOnce(fdOf(request), request.target.handle->volume().medium))
+    return kWouldBlock;
   return request.target.handle->close();
 }
 

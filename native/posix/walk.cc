@@ -15,6 +15,8 @@ namespace {
 
 // Not an errno: the kernel could not finish this path alone, and the walk must.
 constexpr Status kMustWalk = -20000;
+// A link that lies further than this from the end is found sooner by the walk.
+constexpr int kMostShortenings = 12;
 
 #ifdef __linux__
 constexpr uint64_t kResolveNoXdev = 0x01;
@@ -65,19 +67,41 @@ Fd Walk::leap([[maybe_unused]] int directory, [[maybe_unused]] const char* path,
   uint64_t resolve = has(kSameMount | kInline) ? kResolveNoXdev : 0;
   if (has(kInline) && volume.medium != Medium::kMemory) resolve |= kResolveCached;
   const Status fd = confinedOpen(directory, path, how, mode, resolve);
-  // ELOOP does not say where the link is. EAGAIN is a concurrent rename or a name that is not
-  // cached. ENOSYS, EPERM and EINVAL may come from a filter or a kernel older than a flag.
+  // EAGAIN is a concurrent rename or a name that is not cached.
+  // ENOSYS, EPERM and EINVAL may come from a filter or a kernel older than a flag.
   const bool unfinished = fd == -EAGAIN || fd == -ENOSYS || fd == -EPERM || fd == -EINVAL;
   if (has(kInline) && (unfinished || fd == -EXDEV)) return Fd(kWouldBlock);
-  return Fd(unfinished || fd == -ELOOP ? kMustWalk : fd);
+  return Fd(unfinished ? kMustWalk : fd);
 #else
   return Fd(kMustWalk);
 #endif
 }
 
+// The same, for a path that `after` more names follow. ELOOP does not say where the link is, so
+// the path is shortened until it ends in the link, which can then be opened itself.
+Fd Walk::leapOrStop(int directory, const char* whole, size_t after, int how, mode_t mode) {
+  Fd fd = leap(directory, whole, how, mode);
+  if (fd.failure() != -ELOOP) return fd;
+  std::string path(whole);
+  for (int tries = 0; tries < kMostShortenings; tries++, after++) {
+    const Fd link = leap(directory, path.c_str(), kSearch | O_NOFOLLOW, 0);
+    if (link && (after > 0 || !has(kItself))) {
+      const Status status = stopAt(link.get(), "", after);
+      return Fd(status == -EAGAIN ? kMustWalk : status);
+    }
+    const size_t slash = path.rfind('/');
+    if (link.failure() != -ELOOP || slash == std::string::npos) break;
+    path.resize(slash);
+  }
+  return Fd(kMustWalk);
+}
+
 Status Walk::stopAt(int directory, const char* name, size_t after) {
-  // A disk keeps only short targets in the inode, and reading any link may write its access time.
-  if (has(kInline) && target_.handle->volume().medium != Medium::kMemory) return kWouldBlock;
+  if (const Volume& volume = target_.handle->volume();
+      has(kInline) && volume.medium != Medium::kMemory) {
+    Stat stat;
+    if (statAt(directory, name, stat) < 0 || stat.size > volume.longestHeldLink) return kWouldBlock;
+  }
   const Status status = readLink(directory, name, link_.says);
   if (status == -EINVAL || status == -ENOENT) return -EAGAIN;
   link_.after = after;
@@ -92,11 +116,9 @@ Fd Walk::step(int directory, const char* name, size_t after, int how, mode_t mod
   const bool wantsLink = after == 0 && has(kItself);
   const int plain = (how & ~O_DIRECTORY) | O_NOFOLLOW;
   for (int tries = 0; tries < kMostRetries; tries++) {
-    Fd fd = has(kInline) ? leap(directory, name, plain, mode) : Fd(kMustWalk);
-    if (fd.failure() == kMustWalk) {
-      fd = has(kInline) ? Fd(-ELOOP)
-                        : Fd(sys([&] { return openat(directory, name, plain | O_CLOEXEC, mode); }));
-    }
+    Fd fd = has(kInline)
+                ? leap(directory, name, plain, mode)
+                : Fd(sys([&] { return openat(directory, name, plain | O_CLOEXEC, mode); }));
     bool isLink = fd.failure() == -ELOOP;
     if (fd && (wantsDirectory || (how & kSearch) == kSearch)) {
       Stat stat;
@@ -129,7 +151,9 @@ Entry Walk::parent() {
     // The kernel takes less than PATH_MAX at a time.
     const size_t end = path.rfind('/', std::min(leaf, at + PATH_MAX) - 1);
     if (end == std::string::npos || end < at) break;
-    Fd next = leap(entry.at(), path.substr(at, end - at).c_str(), kSearch | O_DIRECTORY, 0);
+    const size_t after = countNames(std::string_view(path).substr(end + 1));
+    Fd next =
+        leapOrStop(entry.at(), path.substr(at, end - at).c_str(), after, kSearch | O_DIRECTORY, 0);
     if (next.failure() == kMustWalk) break;
     entry.directory = std::move(next);
     at = end + 1;
@@ -149,7 +173,8 @@ Fd Walk::openIn(const Entry& entry, int how, mode_t mode) {
 Fd Walk::open(int how, mode_t mode) {
   if (target_.path.size() < PATH_MAX) {
     const int itself = has(kItself) && (how & O_DIRECTORY) == 0 ? O_NOFOLLOW : 0;
-    Fd fd = leap(Fd::borrow(*target_.handle).get(), target_.path.c_str(), how | itself, mode);
+    Fd fd =
+        leapOrStop(Fd::borrow(*target_.handle).get(), target_.path.c_str(), 0, how | itself, mode);
     if (fd.failure() != kMustWalk) return fd;
   }
   return openIn(parent(), how, mode);

@@ -62,6 +62,7 @@ class Walk {
 
  private:
   Fd leap(int directory, const char* path, int how, mode_t mode);
+  Fd leapOrStop(int directory, const char* whole, size_t after, int how, mode_t mode);
   Fd step(int directory, const char* name, size_t after, int how, mode_t mode);
 
   uint32_t flags_;

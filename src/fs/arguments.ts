@@ -44,8 +44,8 @@ export function toPath(value: unknown, name = 'path'): string {
 
 /** A name or path as the caller asked to have it. */
 export function encode(name: string, encoding: Options['encoding']): string | Buffer {
-  if (!encoding || encoding === 'utf8') return name.toWellFormed();
-  return encoding === 'buffer' ? toBytes(name) : toBytes(name).toString(encoding);
+  if ((!encoding || encoding === 'utf8') && name.isWellFormed()) return name;
+  return encoding === 'buffer' ? toBytes(name) : toBytes(name).toString(encoding || 'utf8');
 }
 
 export function toOptions(value: unknown): Options {

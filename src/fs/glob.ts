@@ -1,12 +1,10 @@
 import type { Dirent, Stats } from 'node:fs';
-import type picomatch from 'picomatch';
 import { hasCode } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
 import { isRefusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
 import { within } from '../guard/within.js';
-import { load } from '../native/addon.js';
 import { latest } from '../native/stats.js';
 import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
@@ -14,10 +12,10 @@ import { childPath, walk } from '../tree/walk.js';
 import { wrongType } from './argument-errors.js';
 import { type Options, toBoolean, toInteger, toObject, toPath } from './arguments.js';
 import type { Member } from './forms.js';
-import { ANY_DEPTH, type GlobPattern, parseGlob } from './glob-pattern.js';
+import { ANY_DEPTH, type GlobPattern, matcherOf, parseGlob } from './glob-pattern.js';
 import { routeToDirectory, toDirent } from './readdir.js';
 
-const { basename, dirname, isAbsolute, join, normalize, posix, resolve } =
+const { basename, dirname, isAbsolute, join, normalize, posix, relative, resolve, sep } =
   process.getBuiltinModule('node:path');
 
 // A directory entry's type is the top four bits of its mode.
@@ -64,18 +62,18 @@ class Search {
     } else if (exclude !== undefined && exclude !== null) {
       if (!Array.isArray(exclude))
         throw wrongType('options.exclude', 'of type function or string[]', exclude);
-      const absolute = (path: string): string =>
-        resolve(guard.path, this.#cwd, path).replaceAll('\\', '/');
-      const globs = toStrings(exclude, 'options.exclude');
-      const compile = (some: string[]): ((path: string) => boolean) =>
-        load<typeof picomatch>('picomatch')(some.map((glob) => posix.normalize(glob)));
-      const [matchesAbsolute, matchesRelative] = [
-        compile(globs.filter(isAbsolute)),
-        compile(globs.filter((glob) => !isAbsolute(glob))),
-      ];
-      const base = absolute('.');
-      this.#excludes = (path) =>
-        matchesAbsolute(absolute(path)) || matchesRelative(posix.relative(base, absolute(path)));
+      const matchers = toStrings(exclude, 'options.exclude').map((glob) => ({
+        isAbsolute: isAbsolute(glob),
+        matcher: matcherOf(normalize(glob)),
+      }));
+      const base = resolve(guard.path, this.#cwd);
+      this.#excludes = (path, type) => {
+        const whole = resolve(base, path);
+        const slash = type === 'd' ? '/' : '';
+        return matchers.some((each) =>
+          each.matcher.match((each.isAbsolute ? whole : relative(base, whole)) + slash),
+        );
+      };
     }
   }
 
@@ -100,8 +98,9 @@ class Search {
   #depthOf(path: string): number {
     if (this.#maxDepth === Number.POSITIVE_INFINITY) return 0;
     const base = resolve(this.guard.path, this.#cwd);
-    const relative = posix.relative(base, resolve(base, path));
-    return relative === '' ? 0 : relative.split('/').filter((name) => name !== '..').length;
+    return relative(base, resolve(base, path))
+      .split(sep)
+      .filter((name) => name !== '..' && name !== '').length;
   }
 
   /** What lies at the start of a search. Only a pattern that itself points outside is refused. */
@@ -152,6 +151,11 @@ class Search {
     const waiting = new Map([['', first]]);
     yield* within(this.guard, route, 0, (top) => {
       const isLoop = front.passed.some((place) => `${place}/`.startsWith(`${top.path}/`));
+      if (isLoop && this.#followsLinks)
+        waiting.set(
+          '',
+          first.filter((at) => segments[at] !== ANY_DEPTH),
+        );
       return walk(top, {
         unlisted() {
           // Node's glob passes over what it cannot read.
@@ -183,12 +187,11 @@ class Search {
           if (ends && !pattern.slash) add(path, entryType);
           if (entryType !== 'l') return false;
           // Unless it follows links, `**` may end in one but goes no further.
-          const beyond =
-            this.#followsLinks && !isLoop
-              ? deeper
-              : deeper
-                  .map((at) => at + 1)
-                  .filter((at) => at > 1 || segments[0] !== ANY_DEPTH || prefix !== '');
+          const beyond = this.#followsLinks
+            ? deeper
+            : deeper
+                .map((at) => at + 1)
+                .filter((at) => at > 1 || segments[0] !== ANY_DEPTH || prefix !== '');
           const positions = [...matched, ...beyond].filter(
             (at) => at < segments.length || pattern.slash,
           );

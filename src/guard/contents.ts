@@ -2,7 +2,7 @@
 import { errorName, systemError } from '../errors.js';
 import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, Op } from '../native/table.js';
-import type { Task } from '../native/task.js';
+import { breathe, either, start, type Task } from '../native/task.js';
 import type { Guard } from './guard.js';
 import { OpenFile } from './open-file.js';
 import { attemptPair } from './pair.js';
@@ -11,6 +11,7 @@ import { Route } from './route.js';
 const CHANGES = Flag.Write | Flag.Create | Flag.Truncate;
 // Node meets these after it has opened the file, and its error says so.
 const WRITE_ERRORS = ['ENOSPC', 'EFBIG', 'EDQUOT'];
+const TEXT_PIECE = 512 * 1024;
 /** Node's own limit for reading a file whole. */
 export const LARGEST_READ = 2 ** 31 - 1;
 export const NO_LIMIT = Number.MAX_SAFE_INTEGER;
@@ -81,7 +82,25 @@ export function* readFile(
       throw systemError(result, { syscall: 'read' });
   }
   const bytes = route.check<string | Buffer>(result);
-  return encoding && typeof bytes !== 'string' ? bytes.toString(encoding) : bytes;
+  if (!encoding || typeof bytes === 'string') return bytes;
+  return bytes.length > TEXT_PIECE ? yield* decodeLarge(bytes, encoding) : bytes.toString(encoding);
+}
+
+/** Async calls let the event loop turn between pieces. */
+function decodeLarge(bytes: Buffer, encoding: BufferEncoding): Task<string> {
+  function* inPieces(): Task<string> {
+    const decoder = new (process.getBuiltinModule('node:string_decoder').StringDecoder)(encoding);
+    let text = '';
+    for (let at = 0; at < bytes.length; at += TEXT_PIECE) {
+      text += decoder.write(bytes.subarray(at, at + TEXT_PIECE));
+      yield* breathe();
+    }
+    return text + decoder.end();
+  }
+  return either(
+    () => bytes.toString(encoding),
+    (resolve, reject) => start(inPieces(), resolve, reject),
+  );
 }
 
 /** Writes in place, as Node does. A string is written as UTF-8. */

@@ -30,7 +30,7 @@ export interface WalkOptions {
 const FOLDERS_PER_BATCH = 256;
 // Beyond this many levels the walk goes on from a handle further down, so that a name costs about
 // the same at any depth.
-const LEVELS_PER_STRETCH = 64;
+const LEVELS_PER_STRETCH = 24;
 const OWNER = 0o700;
 
 export function childPath(folder: Folder, name: string): string {
@@ -95,30 +95,44 @@ export function* walk(top: Guard, options: WalkOptions): Task<void> {
     return options.sift ? yield* options.sift(next) : next;
   }
 
+  let anchor = { path: '', skip: 0, handle: top.handle };
+  function* dropAnchor(): Task<void> {
+    if (anchor.handle !== top.handle) yield [Op.close, anchor.handle];
+  }
+
   const stretches: [parent: string, level: Folder[]][] = [['', [{ path: '', scope: top.scope }]]];
-  for (const [parent, first] of stretches) {
-    const anchor: Result =
-      parent === ''
-        ? top.handle
-        : yield [Op.open, top.handle, toNative(parent), Flag.Directory | mounts];
-    if (hasFailed(anchor)) {
-      for (const folder of first) unlisted(folder, anchor);
-      continue;
-    }
-    let level = first;
-    try {
-      for (let depth = 0; depth < LEVELS_PER_STRETCH && level.length > 0; depth++) {
-        level = yield* listLevel(anchor as Handle, parent === '' ? 0 : parent.length + 1, level);
+  try {
+    for (let stretch = stretches.pop(); stretch; stretch = stretches.pop()) {
+      let [parent, level] = stretch;
+      if (parent !== '') {
+        const from = parent.startsWith(`${anchor.path}/`)
+          ? anchor
+          : { skip: 0, handle: top.handle };
+        const opened: Result = yield [
+          Op.open,
+          from.handle,
+          toNative(parent.slice(from.skip)),
+          Flag.Directory | mounts,
+        ];
+        if (hasFailed(opened)) {
+          for (const folder of level) unlisted(folder, opened);
+          continue;
+        }
+        yield* dropAnchor();
+        anchor = { path: parent, skip: parent.length + 1, handle: opened as Handle };
       }
-    } finally {
-      if (parent !== '') yield [Op.close, anchor as Handle];
+      for (let depth = 0; depth < LEVELS_PER_STRETCH && level.length > 0; depth++) {
+        level = yield* listLevel(anchor.handle, anchor.skip, level);
+      }
+      // A level lists the children of one directory next to each other.
+      for (const folder of level) {
+        const above = folder.path.slice(0, folder.path.lastIndexOf('/'));
+        const last = stretches.at(-1);
+        if (last?.[0] === above) last[1].push(folder);
+        else stretches.push([above, [folder]]);
+      }
     }
-    // A level lists the children of one directory next to each other.
-    for (const folder of level) {
-      const above = folder.path.slice(0, folder.path.lastIndexOf('/'));
-      const last = stretches.at(-1);
-      if (last?.[0] === above) last[1].push(folder);
-      else stretches.push([above, [folder]]);
-    }
+  } finally {
+    yield* dropAnchor();
   }
 }

@@ -1,11 +1,10 @@
 // fs.watch and fs.promises.watch.
-import type picomatch from 'picomatch';
 import { hasCode } from '../../errors.js';
 import type { Guard } from '../../guard/guard.js';
-import { load } from '../../native/addon.js';
 import { abortError, coded, wrongType, wrongValue } from '../argument-errors.js';
 import { type Options, toBoolean, toInteger, toObject, toOptions, toPath } from '../arguments.js';
 import type { AnyFunction } from '../forms.js';
+import { matcherOf } from '../glob-pattern.js';
 import { FSWatcher } from './watcher.js';
 
 const { addAbortListener } = process.getBuiltinModule('node:events');
@@ -21,7 +20,8 @@ function toIgnores(given: unknown): (name: string) => boolean {
         rule,
       );
     if (rule === '') throw wrongValue('options.ignore', rule, 'must be a non-empty string');
-    return load<typeof picomatch>('picomatch')(rule, { basename: !rule.includes('/') });
+    const matcher = matcherOf(rule.includes('/') ? rule : `**/${rule}`);
+    return (name) => matcher.match(name);
   });
   return (name) => tests.some((test) => test(name));
 }

@@ -15,6 +15,7 @@ const { EventEmitter } = process.getBuiltinModule('node:events');
 const { basename, normalize } = process.getBuiltinModule('node:path');
 
 const CLOSED_ROOT_CHECK_MS = 1000;
+const MOST_REPEATS = 4;
 
 export interface WatchSettings {
   recursive: boolean;
@@ -44,6 +45,7 @@ export class FSWatcher extends EventEmitter {
   /** Holds the process open, and notices the root closing. */
   readonly #life: Poll;
   #queue: Promise<void> = Promise.resolve();
+  readonly #waiting = new Map<string, number>();
   #isClosed = false;
 
   constructor(guard: Guard, path: string, settings: WatchSettings) {
@@ -90,7 +92,17 @@ export class FSWatcher extends EventEmitter {
       Flag.Read | (prefix ? Flag.Directory | Flag.Itself : 0),
     );
     const hear = (type: EventType, name: string): void => {
-      this.#queue = this.#queue.then(() => this.#deliver(prefix, type, name));
+      // A storm of events on one name must not pile up faster than they can be checked.
+      const key = `${type}/${prefix}${name}`;
+      const waiting = this.#waiting.get(key) ?? 0;
+      if (waiting === MOST_REPEATS) return;
+      this.#waiting.set(key, waiting + 1);
+      this.#queue = this.#queue.then(() => {
+        const left = (this.#waiting.get(key) as number) - 1;
+        if (left > 0) this.#waiting.set(key, left);
+        else this.#waiting.delete(key);
+        return this.#deliver(prefix, type, name);
+      });
     };
     const attachment = yield* file.closeAfter(attach(guard, route.clean, file, hear));
     const known = new Set<string>();
