@@ -193,7 +193,7 @@ export const CASES = {
     },
     leaked: tells,
   },
-  // What a watch goes on to report is raced in test/fs/watch.test.js.
+  // What a watch goes on to report is tested in test/fs/watch.test.js.
   watch: {
     run: (fs, i) => void fs.watch(i % 2 ? 'd/SECRET' : 'd/sub').close(),
     leaked: (_, { i }) => i % 2,

@@ -1,7 +1,8 @@
 // odd-disk BACKING MOUNTPOINT: a FUSE mirror of BACKING with the oddities named in the environment.
 //   NEW_INODES=1  every look-up gives a new inode number
 //   LACKS=errno   chmod, chown, link and rename without overwrite fail with this number
-//   DELAY_MS=n    every look-up, open, read, write and listing takes this long
+//   FROZEN_BY=f   while this file exists, look-ups, opens, reads, writes and listings wait,
+//                 though for ten seconds at most
 //   NO_TYPES=1    listings do not give the entries' types
 #define FUSE_USE_VERSION 31
 #define _GNU_SOURCE
@@ -26,7 +27,11 @@ static const char* at(const char* path) { return path[1] ? path + 1 : "."; }
 static int answer(long result) { return result < 0 ? -errno : (int)result; }
 static int slowly(long result) {
   const int status = answer(result);
-  usleep(setting("DELAY_MS") * 1000);
+  const char* flag = getenv("FROZEN_BY");
+  for (int waits = 0; flag && access(flag, F_OK) == 0; waits++) {
+    if (waits == 1000) unlink(flag);
+    usleep(10000);
+  }
   return status;
 }
 #define UNLESS_LACKING(call) (setting("LACKS") ? -setting("LACKS") : answer(call))
