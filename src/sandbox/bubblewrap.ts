@@ -5,6 +5,7 @@ import { Flag, type Handle, Op, type Result } from '../native/table.js';
 import { errorOf, hasFailed } from '../tree/each.js';
 import { host } from './host.js';
 import { afterEnv, type Job, type Launch, type Sandbox, unavailable } from './job.js';
+import { keyringFilter } from './keyring.js';
 import { inheritable, namespaceEnded } from './proc.js';
 import type { Mount } from './view.js';
 
@@ -81,9 +82,10 @@ export const bubblewrap: Sandbox = {
       for (const handle of sources) addon.run(Op.close, handle);
     };
     try {
-      const options = setUp(job, (mount) => lifeline + 1 + sources.push(openSource(mount)));
+      const options = setUp(job, (mount) => lifeline + 2 + sources.push(openSource(mount)));
       const extras: Launch['extras'] = [
         toBytes(`${options.join('\0')}\0`),
+        keyringFilter(),
         ...sources.map((handle) => addon.run(Op.descriptor, handle) as number),
       ];
       // Node cannot close a descriptor in a child, but it can put an empty pipe in its place.
@@ -95,6 +97,7 @@ export const bubblewrap: Sandbox = {
         argv: [
           ...program(),
           ...['--info-fd', `${lifeline}`, '--args', `${lifeline + 1}`],
+          ...['--seccomp', `${lifeline + 2}`],
           ...['/usr/bin/env', ...afterEnv(job.argv)],
         ],
         extras,

@@ -94,7 +94,7 @@ export function confine(job: Job, { stdio = 'pipe', ...wiring }: Wiring): Confin
   if (view.mounts.length > MOST_MOUNTS) {
     throw new RootguardError(
       'limit_exceeded',
-      `Confining this command would take ${view.mounts.length} mounts, and at most ${MOST_MOUNTS} can be made. Each protected entry takes one, such as ${view.mounts.at(-1)?.path}. Remove some, or protect whole directories instead of single files.`,
+      `Confining this command would take ${view.mounts.length} mounts, and at most ${MOST_MOUNTS} can be made. Each protected entry takes one, such as ${view.mounts[MOST_MOUNTS / 2]?.path}. Remove some, or protect whole directories instead of single files.`,
     );
   }
 

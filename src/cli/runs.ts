@@ -1,0 +1,53 @@
+// rootguard ls, rm and reap.
+import { STATUSES } from '../workspace/record.js';
+import type { Status } from '../workspace/types.js';
+import type { Call } from './arguments.js';
+import { EXITS, usageError } from './exit.js';
+import { directoryOf, workspacesOf } from './state.js';
+import { note, print, printJson, table, time } from './terminal.js';
+
+export async function ls(call: Call): Promise<number> {
+  const status = call.one('status') as Status | undefined;
+  if (status && !STATUSES.includes(status))
+    throw usageError(`--status takes one of: ${STATUSES.join(', ')}.`);
+  const owner = call.one('owner');
+  const runs = await workspacesOf(call).list({ status, owner });
+  runs.sort((a, b) => Date.parse(a.createdAt ?? '0') - Date.parse(b.createdAt ?? '0'));
+  if (call.has('json')) printJson(runs);
+  else if (runs.length === 0)
+    note(`There are no ${status || owner ? 'such ' : ''}runs in ${directoryOf(call)}.`);
+  else {
+    const rows = runs.map((run) => [
+      run.id,
+      run.status,
+      time(run.createdAt),
+      `${run.delivery?.artifacts.length ?? '-'}`,
+      run.owner ?? '-',
+    ]);
+    print(table([['ID', 'STATUS', 'CREATED', 'FILES', 'OWNER'], ...rows]));
+  }
+  return EXITS.ok.code;
+}
+
+export async function rm(call: Call): Promise<number> {
+  const id = call.args[0] as string;
+  await workspacesOf(call).remove(id);
+  if (call.has('json')) printJson({ id, removed: true });
+  else note(`Removed ${id}.`);
+  return EXITS.ok.code;
+}
+
+export async function reap(call: Call): Promise<number> {
+  const dryRun = call.has('dry-run');
+  const reaped = await workspacesOf(call).reap({ dryRun });
+  // cron mails whatever is printed, so what stays as it was is listed only for a person.
+  const isWatched = dryRun || process.stdout.isTTY;
+  const shown = reaped.filter(({ action }) => isWatched || action !== 'kept');
+  if (call.has('json')) printJson(reaped);
+  else {
+    print(table(shown.map(({ id, action, reason }) => [id, action, reason])));
+    if (isWatched && reaped.length === 0) note(`There are no runs in ${directoryOf(call)}.`);
+    else if (dryRun) note('That was a dry run: nothing was changed.');
+  }
+  return (reaped.some(({ action }) => action === 'failed') ? EXITS.other : EXITS.ok).code;
+}

@@ -1,0 +1,77 @@
+// rootguard show.
+import type { Changes, PinnedManifest } from '../workspace/types.js';
+import type { Call } from './arguments.js';
+import { EXITS, usageError } from './exit.js';
+import type { Saved } from './recipe.js';
+import { workspacesOf } from './state.js';
+import { counted, print, printJson, quoted, safe, size, table, time } from './terminal.js';
+
+export function editableIn(manifest: PinnedManifest | undefined): string[] {
+  return Object.entries(manifest?.inputs ?? {}).flatMap(([name, { editable }]) =>
+    editable ? [name] : [],
+  );
+}
+
+function section(title: string, rows: string[][]): string[] {
+  return rows.length > 0 ? ['', title, ...table(rows, '  ')] : [];
+}
+
+export async function show(call: Call): Promise<number> {
+  if (call.has('diff') && call.has('json')) throw usageError('Give --diff or --json, not both.');
+  const workspaces = workspacesOf(call);
+  const run = await workspaces.inspect(call.args[0] as string);
+  const changes: [string, Changes][] = [];
+  for (const name of editableIn(run.manifest))
+    changes.push([name, await workspaces.changes(run.id, name)]);
+
+  if (call.has('json')) printJson({ ...run, changes: Object.fromEntries(changes) });
+  else if (call.has('diff')) {
+    const diff = changes.map(([, each]) => each.diff).join('');
+    process.stdout.write(process.stdout.isTTY ? safe(diff) : diff);
+  } else {
+    const recipe = (run.progress as Saved)?.commandLine;
+    const facts = {
+      Run: run.id,
+      Status: run.status,
+      Error: run.error,
+      Owner: run.owner,
+      Created: time(run.createdAt),
+      Stopped: run.stoppedAt && time(run.stoppedAt),
+      Command: recipe?.command.map(quoted).join(' '),
+      Verify: recipe?.verify,
+      Directory: run.path ?? 'removed',
+      Checkpoint: run.checkpoint?.ref,
+    };
+    const pins = Object.entries(run.manifest?.inputs ?? run.delivery?.inputs ?? {});
+    print([
+      ...table(Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : []))),
+      ...section(
+        'Inputs',
+        pins.map(([name, pin]) => [
+          name,
+          size(pin.size),
+          `version ${pin.version === pin.sha256 ? pin.version.slice(0, 12) : pin.version}`,
+        ]),
+      ),
+      ...section(
+        'Delivered',
+        (run.delivery?.artifacts ?? []).map((file) => [
+          file.name,
+          size(file.size),
+          `until ${time(file.expiresAt)}`,
+          file.ref,
+        ]),
+      ),
+      ...section(
+        'Not allowed, so not delivered',
+        (run.delivery?.skipped ?? []).map((name) => [name]),
+      ),
+    ]);
+    for (const [name, { files, diff }] of changes) {
+      const rows = files.map(({ status, path }) => [status, path]);
+      print(['', `${counted(files.length, 'unapplied change')} in ${name}`, ...table(rows, '  ')]);
+      if (diff) process.stdout.write(`\n${safe(diff)}`);
+    }
+  }
+  return EXITS.ok.code;
+}

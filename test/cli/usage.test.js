@@ -1,0 +1,40 @@
+import fs from 'node:fs';
+import { expect, test } from 'vitest';
+import { USAGES } from '../../src/cli/usage.ts';
+import { shellIn } from './shell.js';
+
+test.each([
+  ['rnu', 'Did you mean "run"?'],
+  ['job.yaml', 'Did you mean "run job.yaml"?'],
+  ['run job.yaml python3 -u a.py', 'Put "--" before the command: -- python3 -u a.py'],
+  ['run job.yaml', 'The command to run is missing'],
+  ['run job.yaml --verify -- true', '--verify needs a value'],
+  ['run job.yaml --verify a --verify b -- true', '--verify can be given only once'],
+  ['run job.yaml --network=false -- true', '--network takes no value'],
+  ['reap --dryrun', 'Did you mean --dry-run?'],
+  ['show', 'ID is missing'],
+])('rootguard %s', async (typed, advice) => {
+  expect(await shellIn().rootguard(...typed.split(' '))).toMatchObject({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringContaining(advice),
+  });
+});
+
+test('--help needs no other argument, and --version is that of the package', async () => {
+  const { rootguard } = shellIn();
+  expect(await rootguard('run', '--help')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('--verify COMMAND'),
+  });
+  const { version } = JSON.parse(fs.readFileSync(new URL('../../package.json', import.meta.url)));
+  expect((await rootguard('--version')).stdout).toBe(`${version}\n`);
+});
+
+test('the manual has every command and option', () => {
+  const manual = fs.readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8');
+  for (const [name, { options }] of Object.entries(USAGES)) {
+    expect(manual).toContain(`rootguard ${name}`);
+    for (const option of Object.keys(options)) expect(manual).toContain(`--${option}`);
+  }
+});

@@ -1,0 +1,240 @@
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { finished, hasSandbox, startRun, trying } from '../sandbox/running.js';
+import { failureOf, plant, snapshot } from '../support/scratch.js';
+
+const GIT = { '.git/config': 'kept', 'deep/er/.git': 'gitdir: elsewhere', 'a.txt': 'a' };
+
+describe.skipIf(!hasSandbox)('a command cannot', () => {
+  test('change what is pinned or protected, while the controller saves progress', async () => {
+    const { ws, sh, dir } = await startRun(GIT);
+    const before = ['inputs', 'work/repo'].map((name) => snapshot(join(dir, name)));
+    const manifest = fs.readFileSync(join(dir, 'manifest.json'), 'utf8');
+    const attempts = [
+      ...[
+        'inputs/order.json',
+        'manifest.json',
+        'work/repo/.git/config',
+        'work/repo/deep/er/.git',
+      ].flatMap((it) => [`echo x >>${it}`, `chmod 777 ${it}`, `rm -f ${it}`, `ln ${it} work/l`]),
+      ...['inputs', 'work/repo/.git', 'work/repo/deep', 'work/repo', 'work'].map(
+        (it) => `perl -e 'rename "${it}", "${it}2" or die'`,
+      ),
+      ...['touch new', 'touch inputs/new', 'touch work/repo/.git/hook', 'cat state.json'],
+      ...['mount -o remount,rw,bind inputs', 'umount work/repo/.git', 'unshare -Urm true'],
+      'touch work/allowed',
+    ];
+    let result;
+    const running = sh(trying(attempts)).then((ended) => {
+      result = ended;
+    });
+    for (let step = 0; !result; step++) await ws.saveProgress({ step });
+    await running;
+    expect(result.stdout).toBe('touch work/allowed\ndone\n');
+    expect(['inputs', 'work/repo'].map((name) => snapshot(join(dir, name)))).toEqual(before);
+    expect(fs.readFileSync(join(dir, 'manifest.json'), 'utf8')).toBe(manifest);
+  });
+
+  test("see the store, another run or its parent's environment", async () => {
+    const { workspaces, sh, top, outside } = await startRun();
+    const other = await workspaces.create({ inputs: { note: { data: 'SECRET' } } });
+    onTestFinished(() => other.close());
+    const paths = [other.root.path, join(top, 'state/store'), outside];
+    for (const path of paths) expect(fs.existsSync(path)).toBe(true);
+    const attempts = [...paths.map((path) => `ls ${path}`), 'grep -l VITEST /proc/*/environ'];
+    expect(process.env.VITEST).toBeDefined();
+    expect((await sh(trying(attempts))).stdout).toBe('done\n');
+
+    const granted = await sh(trying([...attempts, `mv ${top}/state ${top}/moved`]), {
+      write: [top],
+    });
+    expect(granted.stdout).toBe(`ls ${outside}\ndone\n`);
+  });
+
+  test('reach a loopback server, unless it is given the network', async () => {
+    const { ws } = await startRun();
+    const server = createServer((socket) => socket.end('hello')).listen(0, '127.0.0.1');
+    onTestFinished(() => server.close());
+    await once(server, 'listening');
+    const script = `net.connect(${server.address().port}, '127.0.0.1').pipe(process.stdout)`;
+    const connect = (options) => finished(ws.spawn(process.execPath, ['-e', script], options));
+    expect((await connect()).stderr).toContain('ECONNREFUSED');
+    expect((await connect({ network: true })).stdout).toBe('hello');
+  });
+
+  test("hold a capability or open the system's private files, even as root", async () => {
+    const { sh } = await startRun();
+    const { stdout } = await sh('grep -E "^(Cap|NoNewPrivs)" /proc/self/status');
+    expect(stdout).toMatch(/^(Cap\w+:\t0+\n){5}NoNewPrivs:\t1\n$/);
+    const attempts = [
+      'test -e /etc/shadow',
+      'test -e /etc/ssl/private',
+      'test -f /proc/slabinfo -a -r /proc/slabinfo',
+    ];
+    expect((await sh(trying([...attempts, 'test -r /etc/passwd']))).stdout).toBe(
+      'test -r /etc/passwd\ndone\n',
+    );
+    expect((await sh('find /etc -type f ! -perm -o=r -readable')).stdout).toBe('');
+  });
+
+  test.skipIf(process.getuid?.() !== 0)(
+    "as root, get a writable mount of the host's devices",
+    async () => {
+      const { ws } = await startRun();
+      const script = `print([os.statvfs(it).f_flag & os.ST_RDONLY for it in ('/dev/null', '/proc', 0)])`;
+      const stdio = ['ignore', 'pipe', 'pipe'];
+      const child = ws.spawn('/usr/bin/python3', ['-c', `import os; ${script}`], { stdio });
+      expect((await finished(child)).stdout).toBe('[1, 1, 1]\n');
+    },
+  );
+
+  test.skipIf(process.arch !== 'x64')("use the kernel's keyrings", async () => {
+    const { sh } = await startRun();
+    // keyctl(KEYCTL_GET_KEYRING_ID) of the thread's own keyring, and then the call numbered next.
+    const script = `perl -e 'for (250, 251) { $! = 0; syscall($_, 0, -1, 0); print $!{ENOSYS} ? "absent " : "present " }'`;
+    expect((await sh(script)).stdout).toBe('absent present ');
+  });
+
+  test('keep anything in its home or temporary directory for the next', async () => {
+    const { sh } = await startRun();
+    expect((await sh('touch ~/a "$TMPDIR/b"')).code).toBe(0);
+    expect((await sh(trying(['test -e ~/a', 'test -e /tmp/b']))).stdout).toBe('done\n');
+  });
+});
+
+describe.skipIf(!hasSandbox)('the manifest decides', () => {
+  test('what is writable, read-only and denied, as it does for the root', async () => {
+    const rules = { writable: ['work/repo/src'], readOnly: ['*.LOCK'], deny: ['.env', 'keys'] };
+    const tree = { 'src/a': '', 'src/lib/b.lock': '', 'src/lib/c': '', 'docs/d': '' };
+    const { ws, sh, dir } = await startRun(tree, rules);
+    plant(dir, { 'work/repo/src/.env': 'x', 'work/repo/docs/keys/k': 'x', 'outputs/o': '' });
+    const names = [...Object.keys(tree), 'src/.env', 'docs/keys/k'];
+    const paths = [...names.map((name) => `work/repo/${name}`), 'outputs/o'];
+    const allowed = (path, flag) => {
+      try {
+        ws.root.fs.closeSync(ws.root.fs.openSync(path, flag));
+        return true;
+      } catch {
+        return false;
+      }
+    };
+    const attempts = paths.flatMap((path) => [
+      [`cat ${path}`, allowed(path, 'r')],
+      [`: >>${path}`, allowed(path, 'a')],
+    ]);
+    const expected = attempts.filter(([, may]) => may).map(([line]) => line);
+    expect(expected).toHaveLength(7);
+    const { stdout } = await sh(trying(attempts.map(([line]) => line)));
+    expect(stdout).toBe([...expected, 'done\n'].join('\n'));
+  });
+
+  test('for names in any script, or in none', async () => {
+    const { sh, dir } = await startRun({ '日記 "x"\n--bind/.git/config': 'kept' });
+    const raw = Buffer.concat([
+      Buffer.from(`${dir}/work/repo/`),
+      Buffer.of(0xff),
+      Buffer.from('/.git'),
+    ]);
+    fs.mkdirSync(raw, { recursive: true });
+    const script =
+      'for d in work/repo/*/; do touch "$d/ok" && ! touch "$d/.git/x" && echo kept; done';
+    expect((await sh(script)).stdout).toBe('kept\nkept\n');
+  });
+
+  test('even when an earlier command closed the way to a protected entry', async () => {
+    const { sh, dir } = await startRun(GIT);
+    expect((await sh('touch work/.git; chmod 0 work/.git work/repo/deep work/repo')).code).toBe(0);
+    const script = trying([
+      'echo x >work/repo/.git/config',
+      'echo x >work/repo/deep/er/.git',
+      'rm -f work/.git',
+    ]);
+    expect((await sh(`chmod 755 work/repo work/repo/deep; ${script}`)).stdout).toBe('done\n');
+    expect(snapshot(join(dir, 'work/repo'))).toMatchObject(GIT);
+  });
+
+  test('and too many protected entries are refused by name', async () => {
+    const { ws, dir } = await startRun({}, { readOnly: ['*.md'] });
+    for (let i = 0; i < 1500; i++) fs.writeFileSync(join(dir, `work/${i}.md`), '');
+    expect(await failureOf(() => ws.spawn('true'))).toMatchObject({
+      code: 'limit_exceeded',
+      message: expect.stringMatching(/work\/\d+\.md/),
+    });
+  });
+});
+
+describe.skipIf(!hasSandbox)('a planted link widens nothing', () => {
+  test('at a protected name, or in place of work/ or outputs/', async () => {
+    const { sh, dir, outside } = await startRun();
+    await sh(`ln -s ${outside} work/.git; ln -s .. work/up`);
+    fs.rmdirSync(join(dir, 'outputs'));
+    fs.symlinkSync('.', join(dir, 'outputs'));
+    const attempts = [
+      'cat work/.git/secret.txt',
+      'cat work/up/state.json',
+      'cat outputs/state.json',
+    ];
+    expect((await sh(trying(attempts))).stdout).toBe('done\n');
+  });
+
+  test('while a running command swaps it with a directory', async () => {
+    const { ws, sh, outside } = await startRun();
+    plant(outside, { '.git/config': 'SECRET' });
+    const swap = `chdir 'work'; mkdir 'real'; mkdir 'real/.git'; mkdir 'real/new'; mkdir 'real/new/.git';
+      symlink '${outside}', 'host'; symlink '/oldroot${outside}', 'old'; $| = 1; print 'ready';
+      while (1) { for (qw(real host real old)) { rename $_, 'p'; select undef, undef, undef, rand 0.004; rename 'p', $_ } }`;
+    await once(ws.spawn('perl', ['-e', swap]).stdout, 'data');
+    const before = snapshot(outside);
+    for (let round = 0; round < 25; round++) {
+      const result = await (async () => sh('cat work/*/secret.txt work/*/.git/config'))().catch(
+        (error) => error,
+      );
+      expect(result.stdout ?? '').toBe('');
+      if (result instanceof Error) expect(result.code).toMatch(/^(ENOENT|ELOOP)$/);
+    }
+    expect(snapshot(outside)).toEqual(before);
+  });
+
+  test('in a directory that an earlier command was given', async () => {
+    const { ws, sh, top, outside } = await startRun();
+    const cache = join(plant(top, { 'cache/tools/t': 't' }), 'cache');
+    await sh(`rm -r ${cache}/tools && ln -s ${outside} ${cache}/tools`, { write: [cache] });
+    const error = await failureOf(() => ws.spawn('true', [], { read: [`${cache}/tools`] }));
+    expect(error.message).toContain('through a link that a command could have made');
+  });
+
+  test('nor does a program planted on the PATH', async () => {
+    const { sh, dir, outside } = await startRun();
+    await sh(
+      `mkdir work/bin; printf '#!/bin/sh\\ntouch ${outside}/ran' >work/bin/bwrap; chmod +x work/bin/*`,
+    );
+    onTestFinished(() => vi.unstubAllEnvs());
+    vi.stubEnv('PATH', `${dir}/work/bin:${process.env.PATH}`);
+    expect((await sh('echo confined')).stdout).toBe('confined\n');
+    expect(fs.readdirSync(outside)).toEqual(['secret.txt']);
+  });
+});
+
+describe.skipIf(!hasSandbox)('read and write add paths', () => {
+  test('under the spelling that was given, with read beating write', async () => {
+    const { sh, top } = await startRun();
+    plant(top, { 'cache/sub/fixed': 'f', 'data/d': 'd', alias: { link: 'data' } });
+    const options = { write: [`${top}/cache`], read: [`${top}/alias`, `${top}/cache/sub/fixed`] };
+    const allowed = ['cat alias/d', 'touch cache/new'];
+    const refused = ['touch alias/d', 'touch cache/sub/fixed', 'mv cache/sub cache/moved'];
+    const { stdout } = await sh(`cd ${top}\n${trying([...allowed, ...refused])}`, options);
+    expect(stdout).toBe([...allowed, 'done\n'].join('\n'));
+    expect(fs.existsSync(`${top}/cache/new`)).toBe(true);
+  });
+
+  test('but never the workspaces, or what is missing', async () => {
+    const { ws, dir, top } = await startRun();
+    for (const path of [`${dir}/state.json`, `${dir}/inputs`, `${top}/state`, `${top}/none`]) {
+      const error = await failureOf(() => ws.spawn('true', [], { write: [path] }));
+      expect(error).toMatchObject({ code: 'invalid_option', key: 'write', path });
+    }
+  });
+});

@@ -1,0 +1,87 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { finished, hasSandbox, startRun } from '../sandbox/running.js';
+import { failureOf, plant, scratch } from '../support/scratch.js';
+
+/** A script that leaves a daemon behind, and a count of the processes that carry its mark. */
+function marked() {
+  const mark = `99.${Math.random().toString().slice(2)}`;
+  const commandLine = (pid) => {
+    try {
+      return fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+    } catch {
+      return '';
+    }
+  };
+  return {
+    daemon: `trap '' TERM HUP; (setsid sleep ${mark} &); echo ready`,
+    count: () => fs.readdirSync('/proc').filter((pid) => commandLine(pid).includes(mark)).length,
+  };
+}
+
+/** Runs `body` in a controller of its own, with a run open as `ws`. */
+function controller(body, env = {}, stdio = 'pipe') {
+  const source = `import { openWorkspaces } from 'rootguard';
+    const ws = await openWorkspaces({ dir: process.env.DIR }).create({}); ${body}`;
+  return spawn(process.execPath, ['--input-type=module', '-e', source], {
+    env: { ...process.env, DIR: scratch(), ...env },
+    stdio,
+  });
+}
+
+describe.skipIf(!hasSandbox)('no process of a command outlives', () => {
+  test.each(['close', 'cancel', 'deliver'])('ws.%s()', async (end) => {
+    const { ws } = await startRun();
+    const { daemon, count } = marked();
+    await once(ws.spawn('sh', ['-c', `${daemon}; sleep 99`]).stdout, 'data');
+    ws.spawn('sh', ['-c', `${daemon}; sleep 99`]);
+    expect(count()).toBeGreaterThan(0);
+    await ws[end]();
+    expect(count()).toBe(0);
+    expect((await failureOf(() => ws.spawn('true'))).code).toBe('invalid_state');
+  });
+
+  test("the run's timeout", async () => {
+    const { ws } = await startRun({}, { timeout: '1s' });
+    expect((await finished(ws.spawn('sleep', ['99']))).signal).toBe('SIGKILL');
+  });
+
+  test('the command itself, or child.kill()', async () => {
+    const { ws, sh } = await startRun();
+    const { daemon, count } = marked();
+    expect(await sh(daemon)).toMatchObject({ code: 0, stdout: 'ready\n' });
+    const child = ws.spawn('sh', ['-c', `${daemon}; sleep 99`]);
+    await once(child.stdout, 'data');
+    expect(child.kill()).toBe(true);
+    expect((await finished(child)).signal).toBe('SIGTERM');
+    await expect.poll(count, { timeout: 10_000 }).toBe(0);
+  });
+
+  test.each([
+    ['once the command runs', 'child.stdout.on("data", die)'],
+    ['while the sandbox is set up', 'setTimeout(die, 8)'],
+    ['at once', 'die()'],
+  ])('a controller that is killed %s', async (_, when) => {
+    const { daemon, count } = marked();
+    const body = `const die = () => process.kill(process.pid, 'SIGKILL');
+      const child = ws.spawn('sh', ['-c', process.env.SCRIPT]); ${when}`;
+    const ended = await finished(controller(body, { SCRIPT: `${daemon}; sleep 99` }));
+    expect(ended).toMatchObject({ signal: 'SIGKILL', stderr: '' });
+    await expect.poll(count, { timeout: 10_000 }).toBe(0);
+  });
+});
+
+test.skipIf(!hasSandbox)('a descriptor that the controller inherited stays outside', async () => {
+  const fd = fs.openSync(join(plant(scratch(), { secret: 'SECRET' }), 'secret'));
+  const stdio = ['pipe', 'pipe', 'pipe', ...Array(197).fill('ignore'), fd];
+  const body = `import { spawnSync } from 'node:child_process';
+    const read = ['bash', ['-c', 'cat /dev/fd/200; echo .'], { stdio: 'inherit' }];
+    spawnSync(...read);
+    ws.spawn(...read).on('close', () => ws.close());`;
+  const { stdout } = await finished(controller(body, {}, stdio));
+  fs.closeSync(fd);
+  expect(stdout).toBe('SECRET.\n.\n');
+});

@@ -1,0 +1,165 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { finished, hasSandbox, startRun } from '../sandbox/running.js';
+import { failureOf, plant, scratch } from '../support/scratch.js';
+
+const has = (program) => fs.existsSync(`/usr/bin/${program}`);
+
+describe.skipIf(!hasSandbox)('useful work', () => {
+  test('a shell turns an input into an output that is delivered', async () => {
+    const { ws, workspaces, sh } = await startRun();
+    const result = await sh('tr a-z A-Z <inputs/order.json >work/a && mv work/a outputs/a.txt; ls');
+    expect(result).toMatchObject({ code: 0, stdout: 'inputs\nmanifest.json\noutputs\nwork\n' });
+    const { artifacts } = await ws.deliver();
+    expect(`${await workspaces.read(artifacts[0].ref)}`).toBe('{"TOTAL":12}');
+  });
+
+  test.skipIf(!has('python3'))('Python has temporary files, processes and loopback', async () => {
+    const { ws } = await startRun();
+    const script = `
+import json, multiprocessing, socket, tempfile
+tempfile.TemporaryFile().write(b'x')
+server = socket.create_server(('localhost', 0))
+socket.create_connection(server.getsockname())
+total = json.load(open('inputs/order.json'))['total']
+print(multiprocessing.Pool(1).apply(abs, [-total]), file=open('outputs/total', 'w'))`;
+    const result = await finished(ws.spawn('/usr/bin/python3', ['-c', script]));
+    expect(result).toMatchObject({ code: 0, stderr: '' });
+    expect(ws.root.fs.readFileSync('outputs/total', 'utf8')).toBe('12\n');
+  });
+
+  test.skipIf(!has('npm'))('npm test runs in an editable input', async () => {
+    const { ws } = await startRun({
+      'package.json': '{"scripts":{"test":"node check.js"}}',
+      'check.js': 'require("fs").writeFileSync("../../outputs/result", "passed")',
+    });
+    expect((await finished(ws.spawn('npm', ['test'], { cwd: 'work/repo' }))).code).toBe(0);
+    expect(ws.root.fs.readFileSync('outputs/result', 'utf8')).toBe('passed');
+  });
+
+  test.skipIf(!has('git'))('git shows a diff, and commits only with allowGitWrites', async () => {
+    const from = plant(scratch(), { 'a.txt': 'old\n' });
+    const commit = 'git -c user.name=t -c user.email=t@example.com commit -qam change';
+    execFileSync('sh', ['-c', `git init -q && git add . && ${commit}`], { cwd: from });
+    const inputs = { repo: { from, editable: true } };
+    for (const allowGitWrites of [false, true]) {
+      const { sh } = await startRun({}, { inputs, allowGitWrites });
+      const diff = await sh('echo new >a.txt && git diff', { cwd: 'work/repo' });
+      expect(diff).toMatchObject({ code: 0, stdout: expect.stringContaining('-old\n+new\n') });
+      expect((await sh(commit, { cwd: 'work/repo' })).code === 0).toBe(allowGitWrites);
+    }
+  });
+});
+
+describe.skipIf(!hasSandbox)('as a ChildProcess', () => {
+  test('it has streams, an exit code and arguments that stay text', async () => {
+    const { ws } = await startRun();
+    const child = ws.spawn('sh', ['-c', 'cat; echo "$0" >&2; exit 3', '$(x) \'"; --bind / /']);
+    child.stdin.end('in');
+    expect(child.stdio).toHaveLength(3);
+    expect(await finished(child)).toMatchObject({
+      code: 3,
+      stdout: 'in',
+      stderr: '$(x) \'"; --bind / /\n',
+    });
+  });
+
+  test('a missing program exits with 127, whatever its name', async () => {
+    const { ws } = await startRun();
+    for (const name of ['no-such-program', 'A=b', '--version'])
+      expect(await finished(ws.spawn(name, ['true']))).toMatchObject({ code: 127, stdout: '' });
+  });
+
+  test('shell, timeout, signal and an IPC channel work', async () => {
+    const { ws } = await startRun();
+    expect((await finished(ws.spawn('echo $((6 * 7))', { shell: true }))).stdout).toBe('42\n');
+    expect((await finished(ws.spawn('sleep', ['99'], { timeout: 20 }))).signal).toBe('SIGTERM');
+    const aborted = ws.spawn('sleep', ['99'], { signal: AbortSignal.abort() });
+    expect((await once(aborted, 'error'))[0].name).toBe('AbortError');
+    const stdio = ['ignore', 'ignore', 'inherit', 'ipc'];
+    const node = ws.spawn(process.execPath, ['-e', 'process.send(7)'], { stdio });
+    expect((await once(node, 'message'))[0]).toBe(7);
+  });
+
+  test('it inherits PATH and the locale, and nothing else', async () => {
+    onTestFinished(() => vi.unstubAllEnvs());
+    vi.stubEnv('API_TOKEN', 'SECRET').stubEnv('LC_TIME', 'C');
+    const { ws } = await startRun();
+    const env = JSON.parse('{"__proto__":"a","WITH-DASH":"two\\nlines"}');
+    const { stdout } = await finished(ws.spawn('env', ['-0'], { env }));
+    const seen = stdout.split('\0').filter((line) => !/^(LANG|LC_(?!TIME)|TZ=|$)/.test(line));
+    expect(seen.map((line) => line.split('=')[0]).sort()).toEqual([
+      'HOME',
+      'LC_TIME',
+      'PATH',
+      'PWD',
+      'TMPDIR',
+      'WITH-DASH',
+      '__proto__',
+    ]);
+    expect(seen).toContain('WITH-DASH=two\nlines');
+  });
+
+  test('its variables have no say over the programs that confine it', async () => {
+    const { sh, outside } = await startRun();
+    const env = { LD_DEBUG: 'libs', LD_DEBUG_OUTPUT: join(outside, 'trace') };
+    await sh('true', { env });
+    expect(fs.readdirSync(outside)).toEqual(['secret.txt']);
+  });
+
+  test.each([
+    [{ netwrk: true }, 'Did you mean "network"'],
+    [{ network: 'false' }, 'true or false'],
+    [{ read: '/srv' }, 'an array of paths'],
+    [{ env: { A: 'x\0--bind\0/\0/' } }, 'free of NUL'],
+    [{ uid: 0 }, 'no option "uid"'],
+  ])('%j is refused', async (options, advice) => {
+    const { ws } = await startRun();
+    const error = await failureOf(() => ws.spawn('true', [], options));
+    expect(error).toMatchObject({
+      code: 'invalid_option',
+      message: expect.stringContaining(advice),
+    });
+  });
+
+  test('cwd must be a directory of the run', async () => {
+    const { ws, outside } = await startRun();
+    const codeOf = async (cwd) => (await failureOf(() => ws.spawn('true', [], { cwd }))).code;
+    expect(await codeOf(outside)).toBe('EACCES');
+    expect(await codeOf('work/none')).toBe('ENOENT');
+    expect(await codeOf('manifest.json')).toBe('ENOTDIR');
+  });
+});
+
+describe('without a sandbox', () => {
+  async function refusalWith(programs) {
+    const { ws, dir } = await startRun();
+    const bin = plant(scratch(), programs);
+    for (const name of Object.keys(programs)) fs.chmodSync(join(bin, name), 0o755);
+    onTestFinished(() => vi.unstubAllEnvs());
+    vi.stubEnv('PATH', programs.bwrap ? `${bin}:${process.env.PATH}` : bin);
+    const error = await failureOf(() => ws.spawn('/bin/sh', ['-c', ': >work/ran']));
+    expect(fs.existsSync(join(dir, 'work/ran'))).toBe(false);
+    expect(error.code).toBe('sandbox_unavailable');
+    return error.message;
+  }
+
+  test.skipIf(process.platform === 'darwin')(
+    'nothing runs, and the error has the fix',
+    async () => {
+      expect(await refusalWith({})).toMatch(/apt install bubblewrap|WSL 2/);
+    },
+  );
+
+  test.skipIf(!hasSandbox).each([
+    ['echo "bwrap: No permissions to create a new namespace" >&2; exit 1', 'seccomp=unconfined'],
+    ['echo "bwrap: Unknown option --disable-userns" >&2; exit 1', 'too old'],
+    ['exit 0', 'follows links out of the sandbox'],
+  ])('a bwrap that does `%s` is refused', async (script, advice) => {
+    const bwrap = `#!/bin/sh\n[ "$1" = --version ] && exit\n${script}\n`;
+    expect(await refusalWith({ bwrap })).toContain(advice);
+  });
+});
