@@ -1,5 +1,7 @@
 // Reading the arguments of node:fs calls, as strictly and as leniently as Node does.
+
 import { fromBytes, toBytes } from '../native/names.js';
+import { nodeFs } from '../native/node-fs.js';
 import { either, type Task } from '../native/task.js';
 import { abortError, outOfRange, wrongType, wrongValue } from './argument-errors.js';
 
@@ -136,8 +138,5 @@ export function toOwner(uid: unknown, gid: unknown): [uid: number, gid: number] 
 
 /** Seconds since 1970. */
 export function toTime(value: unknown, name = 'time'): number {
-  const fs = process.getBuiltinModule('node:fs') as unknown as {
-    _toUnixTimestamp(time: unknown, name: string): number;
-  };
-  return fs._toUnixTimestamp(value, name);
+  return nodeFs._toUnixTimestamp(value, name);
 }

@@ -1,6 +1,8 @@
 // readFile, writeFile, appendFile, truncate and copyFile.
+
 import { copyFile, readFile, writeFile } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
+import { nodeFs } from '../native/node-fs.js';
 import { Flag } from '../native/table.js';
 import { runAsync, settled, type Task } from '../native/task.js';
 import { abortError, wrongType } from './argument-errors.js';
@@ -28,7 +30,7 @@ import type { Definition, Members } from './forms.js';
 import { warnOnce } from './node-version.js';
 import { toFlags } from './open-flags.js';
 
-const { constants } = process.getBuiltinModule('node:fs');
+const { constants } = nodeFs;
 
 /** A path, a descriptor's number, or a FileHandle. */
 type Source = string | number | object;

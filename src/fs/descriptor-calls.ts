@@ -1,5 +1,7 @@
 // open, close, and the calls that take a descriptor.
+
 import type { Guard } from '../guard/guard.js';
+import { type DescriptorCall, nodeCall } from '../native/node-fs.js';
 import { Op, type Operation } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { INT32_MAX, toMode, toOwner, toPath, toTime } from './arguments.js';
@@ -14,8 +16,6 @@ import {
 import { FileHandle } from './file-handle.js';
 import type { AnyFunction, Definition, Members } from './forms.js';
 import { toFlags } from './open-flags.js';
-
-const nodeFs = process.getBuiltinModule('node:fs') as unknown as Record<string, AnyFunction>;
 
 function defineOpen(present: (descriptor: Descriptor) => unknown): Definition {
   function* open(guard: Guard, path: string, flags: number, mode: number): Task<unknown> {
@@ -80,16 +80,15 @@ export const descriptorCalls: Members = {
   },
 };
 
-const CHANGES_BYTES = ['write', 'writev', 'ftruncate'];
-const LEAVES_BYTES = ['read', 'readv', 'fstat', 'fsync', 'fdatasync'];
+const CHANGES_BYTES: DescriptorCall[] = ['write', 'writev', 'ftruncate'];
+const LEAVES_BYTES: DescriptorCall[] = ['read', 'readv', 'fstat', 'fsync', 'fdatasync'];
 // No process can have this descriptor, so Node checks the other arguments and then says EBADF.
 const NOBODYS = INT32_MAX;
 
-function forward(guard: Guard, name: string, isSync: boolean): AnyFunction {
+function forward(guard: Guard, name: DescriptorCall, isSync: boolean): AnyFunction {
   const changes = CHANGES_BYTES.includes(name);
-  const member = isSync ? `${name}Sync` : name;
   const forwarded = (fd: unknown, ...args: unknown[]): unknown => {
-    const real = nodeFs[member] as AnyFunction;
+    const real = nodeCall(name, isSync);
     const descriptor = findDescriptor(guard, fd);
     if (!descriptor) return real(isFd(fd) && fd >= 0 ? NOBODYS : toFd(fd), ...args);
     const refusal = changes ? descriptor.sealedRefusal(name) : undefined;
@@ -97,18 +96,18 @@ function forward(guard: Guard, name: string, isSync: boolean): AnyFunction {
     const at = isSync ? -1 : args.findLastIndex((arg) => typeof arg === 'function');
     const callback = args[at] as AnyFunction | undefined;
     if (refusal && callback) return process.nextTick(callback, refusal);
-    if (!callback) return real(fd, ...args);
+    if (!callback) return real(descriptor.fd, ...args);
     args[at] = (...results: unknown[]) => {
       descriptor.release();
       callback(...results);
     };
-    real(fd, ...args);
+    real(descriptor.fd, ...args);
     descriptor.retain();
     return undefined;
   };
   // util.promisify learns from a symbol that read and write give more than one value.
-  for (const symbol of Object.getOwnPropertySymbols(nodeFs[member])) {
-    const value = Reflect.get(nodeFs[member] as AnyFunction, symbol);
+  for (const symbol of Object.getOwnPropertySymbols(nodeCall(name, isSync))) {
+    const value = Reflect.get(nodeCall(name, isSync), symbol);
     if (Array.isArray(value)) Object.defineProperty(forwarded, symbol, { value });
   }
   return forwarded;

@@ -1,4 +1,5 @@
 // The descriptors that roots have handed out. Calls that take one accept only their own root's.
+
 import { systemError } from '../errors.js';
 import { openRoute, routeToOpen } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
@@ -7,6 +8,7 @@ import { failure, refusal, ruleRefusal } from '../guard/refusal.js';
 import type { Route } from '../guard/route.js';
 import { addon } from '../native/addon.js';
 import { toNative } from '../native/names.js';
+import { type DescriptorCall, nodeCall } from '../native/node-fs.js';
 import { latest } from '../native/stats.js';
 import { Flag, Op, type Operation, type Result, Stop } from '../native/table.js';
 import { either, type Task } from '../native/task.js';
@@ -140,17 +142,18 @@ export function handleDescriptor(guard: Guard, handle: object, syscall: string):
   throw Object.assign(new Error('file closed'), { code: 'EBADF', syscall });
 }
 
-type NodeCall = (...args: unknown[]) => unknown;
-const nodeFs = process.getBuiltinModule('node:fs') as unknown as Record<string, NodeCall>;
-
 /** Runs Node's own call, such as `readFile` or `ftruncate`, on the descriptor. */
-export function* viaNode<T>(descriptor: Descriptor, name: string, ...args: unknown[]): Task<T> {
+export function* viaNode<T>(
+  descriptor: Descriptor,
+  name: DescriptorCall,
+  ...args: unknown[]
+): Task<T> {
   descriptor.retain();
   try {
     return yield* either<T>(
-      () => nodeFs[`${name}Sync`]?.(descriptor.fd, ...args) as T,
+      () => nodeCall(name, true)(descriptor.fd, ...args) as T,
       (resolve, reject) =>
-        nodeFs[name]?.(descriptor.fd, ...args, (error: unknown, value: T) =>
+        nodeCall(name, false)(descriptor.fd, ...args, (error: unknown, value: T) =>
           error ? reject(error) : resolve(value),
         ),
     );

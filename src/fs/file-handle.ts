@@ -1,4 +1,5 @@
 import type { ReadStream, WriteStream } from 'node:fs';
+import type { DescriptorCall } from '../native/node-fs.js';
 import { Op } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
 import { coded, wrongType } from './argument-errors.js';
@@ -53,11 +54,11 @@ export class FileHandle extends EventEmitter {
     return runAsync(task(handleDescriptor(this.#descriptor.guard, this, syscall)));
   }
 
-  #viaNode<T>(name: string, ...args: unknown[]): Promise<T> {
+  #viaNode<T>(name: DescriptorCall, ...args: unknown[]): Promise<T> {
     return this.#run(name, (descriptor) => viaNode<T>(descriptor, name, ...args));
   }
 
-  #change<T>(name: string, ...args: unknown[]): Promise<T> {
+  #change<T>(name: DescriptorCall, ...args: unknown[]): Promise<T> {
     return this.#run(name, (descriptor) => {
       descriptor.demandUnsealed(name);
       return viaNode<T>(descriptor, name, ...args);

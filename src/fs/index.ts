@@ -2,6 +2,7 @@
 
 import { RootguardError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
+import { nodeFs } from '../native/node-fs.js';
 import { toFunction } from './arguments.js';
 import { openAsBlob } from './blob.js';
 import { contents } from './contents.js';
@@ -22,8 +23,6 @@ import { watchFileCalls } from './watch/watch-file.js';
 export type Fs = typeof import('node:fs');
 
 type Table = Record<string, unknown>;
-
-const nodeFs = process.getBuiltinModule('node:fs');
 
 const members: Members = {
   ...contents,

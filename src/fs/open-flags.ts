@@ -1,8 +1,9 @@
+import { nodeFs } from '../native/node-fs.js';
 import { Flag } from '../native/table.js';
 import { wrongValue } from './argument-errors.js';
 import { INT32_MAX, toInteger } from './arguments.js';
 
-const { constants } = process.getBuiltinModule('node:fs');
+const { constants } = nodeFs;
 const { Read, Write, Create, Truncate, Append, Exclusive, Sync } = Flag;
 
 const LETTERS = new Map<unknown, number>();

@@ -1,5 +1,6 @@
 import type { Dirent } from 'node:fs';
 import type { Guard } from '../guard/guard.js';
+import { nodeFs } from '../native/node-fs.js';
 import type { Task } from '../native/task.js';
 import { coded } from './argument-errors.js';
 import { type Options, toFunction, toInteger, toOptions, toPath, UINT32_MAX } from './arguments.js';
@@ -100,7 +101,7 @@ export class Dir {
 
 /** Makes it an instance of Node's class, which Node loads only when it is asked for. */
 export function dirClass(): typeof Dir {
-  Object.setPrototypeOf(Dir.prototype, process.getBuiltinModule('node:fs').Dir.prototype);
+  Object.setPrototypeOf(Dir.prototype, nodeFs.Dir.prototype);
   return Dir;
 }
 

@@ -5,6 +5,7 @@ import { type EntryType, list } from '../guard/listing.js';
 import { Route } from '../guard/route.js';
 import { within } from '../guard/within.js';
 import { toBytes } from '../native/names.js';
+import { nodeFs } from '../native/node-fs.js';
 import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { childPath, type Folder, walk } from '../tree/walk.js';
@@ -13,7 +14,7 @@ import type { Members } from './forms.js';
 import { NODE } from './node-version.js';
 
 const { join } = process.getBuiltinModule('node:path');
-const NodeDirent = process.getBuiltinModule('node:fs').Dirent as unknown as new (
+const NodeDirent = nodeFs.Dirent as unknown as new (
   name: string | Buffer,
   type: number,
   parent: string | Buffer,

@@ -1,5 +1,7 @@
 // Node's own file streams, made to do their work through a root's calls.
+
 import type { Guard } from '../guard/guard.js';
+import { nodeFs } from '../native/node-fs.js';
 import { coded } from './argument-errors.js';
 import { type Options, toOptions } from './arguments.js';
 import { handleDescriptor, handles } from './descriptors.js';
@@ -8,8 +10,6 @@ import type { AnyFunction } from './forms.js';
 
 type Stream = { close(): void };
 type Maker = (this: Stream | undefined, path: unknown, options?: unknown) => Stream;
-
-const nodeFs = process.getBuiltinModule('node:fs');
 
 /**
  * Node's own class. graceful-fs may have replaced the export with a subclass that opens its path

@@ -2,6 +2,7 @@
 import { fromBytes, toBytes } from '../native/names.js';
 import { under } from './spelling.js';
 
+// biome-ignore lint/plugin: the root's own path is trusted
 const { realpathSync } = process.getBuiltinModule('node:fs');
 
 /** The directory's real path, and every absolute spelling that paths beneath it may use. */

@@ -19,7 +19,8 @@ function faultIn(name: string): string | undefined {
   if (FORBIDDEN.test(name)) {
     return `on Windows, a name such as ${quoted} cannot hold < > " | ? * or a control character`;
   }
-  if (/[. ]$/.test(name)) return `on Windows, a name such as ${quoted} cannot end in a dot or a space`;
+  if (/[. ]$/.test(name))
+    return `on Windows, a name such as ${quoted} cannot end in a dot or a space`;
   return DEVICE.test(name) ? `on Windows, ${quoted} is the name of a device` : undefined;
 }
 

@@ -1,7 +1,6 @@
 import type { BigIntStats, Stats } from 'node:fs';
 import { addon } from './addon.js';
-
-const fs = process.getBuiltinModule('node:fs');
+import { nodeFs } from './node-fs.js';
 
 const FIELDS = 18;
 const HIGH = 2 ** 32;
@@ -9,7 +8,7 @@ const HIGH = 2 ** 32;
 type Maker<T, Field> = new (...fields: Field[]) => T;
 
 // `fs.Stats` itself is a wrapper that warns when it is called.
-const NodeStats = fs.Stats.prototype.constructor as Maker<Stats, number>;
+const NodeStats = nodeFs.Stats.prototype.constructor as Maker<Stats, number>;
 const takesTimespecs = NodeStats.length === FIELDS;
 // Node exports no name for this class.
 let NodeBigIntStats: Maker<BigIntStats, bigint> | undefined;
@@ -64,7 +63,10 @@ export class Records {
   }
 
   bigStats(index = 0): BigIntStats {
-    NodeBigIntStats ??= fs.fstatSync(2, { bigint: true }).constructor as Maker<BigIntStats, bigint>;
+    NodeBigIntStats ??= nodeFs.fstatSync(2, { bigint: true }).constructor as Maker<
+      BigIntStats,
+      bigint
+    >;
     const fields = this.bigFields(index);
     const ns = (at: number): bigint =>
       (fields[at] as bigint) * 10n ** 9n + (fields[at + 1] as bigint);

@@ -12,6 +12,7 @@ import { Flag, Op } from '../../native/table.js';
 import type { Task } from '../../native/task.js';
 import { hasChanged, Poll } from './poll.js';
 
+// biome-ignore lint/plugin: it is only ever given the kernel's name for an open descriptor
 const { watch } = process.getBuiltinModule('node:fs');
 
 const POLL_MS = 100;

@@ -1,0 +1,11 @@
+# The suite as an ordinary user, under a seccomp filter that answers openat2 with EPERM.
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+git ls-files -z | xargs -0 cp --parents -t "$copy"
+cp -r node_modules dist "$copy"
+cp --parents build/Release/rootguard.node "$copy"
+cc -O2 test/support/without-openat2.c -o "$copy/without-openat2"
+chown -R 65534:65534 "$copy"
+cd "$copy"
+HOME=$copy setpriv --reuid 65534 --regid 65534 --clear-groups \
+  ./without-openat2 1 node node_modules/vitest/vitest.mjs run
