@@ -11,6 +11,8 @@
 #ifdef __linux__
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#else
+#include <sys/clonefile.h>
 #endif
 
 namespace rootguard::backend {
@@ -94,6 +96,14 @@ Status copyFile(const Request& request, Outcome& outcome) {
   if (static_cast<double>(source.size) > request.x) return -EFBIG;
   if (request.has(kInline) && source.size > kInlineBytes) return kWouldBlock;
 
+#ifdef __APPLE__
+  // macOS clones only to a new name. The call drops setuid and setgid, and follows no link.
+  if (request.has(kClone) && !request.has(kDirectory)) {
+    const Entry entry = writing.parent();
+    const int how = CLONE_NOFOLLOW | CLONE_NOOWNERCOPY;
+    if (entry && fclonefileat(from.get(), entry.at(), entry.name, how) == 0) return 0;
+  }
+#endif
   Stat old;
   Fd to = openChecked(writing,
                       kWrite | kCreate | (request.flags & (kExclusive | kSingleLink | kDirectory)),

@@ -48,6 +48,11 @@ Entry hold(Walk& walk, Stat& stat) {
   return {Fd(-EAGAIN), ""};
 }
 
+// Whether calls that take a descriptor work on the entry, as they do not under O_PATH.
+bool isOpened(const Request& request, const Entry& /*entry*/) {
+  return request.target.path.empty();
+}
+
 // Before `*at` calls took AT_EMPTY_PATH, this link was the way to act on an O_PATH descriptor.
 std::string procPath(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
@@ -55,12 +60,21 @@ bool isUnknownCall(Status status) {
   return status == -ENOSYS || status == -EINVAL || status == -EPERM;
 }
 #else
+// Without O_PATH an entry is held by its name, and no call on it follows a link. A file that must
+// have no other name is opened where its mode allows, so that none can be swapped in after the
+// check.
 Entry hold(Walk& walk, Stat& stat) {
   Entry entry = walk.parent();
   Status status = statEntry(walk, entry, stat);
-  if (status >= 0 && walk.has(kSingleLink)) status = checkSoleName(entry, stat);
+  if (status >= 0 && walk.has(kSingleLink) && stat.isFile()) {
+    Fd fd = openChecked(walk, kRead | kSingleLink, 0, stat);
+    if (fd.failure() != -EACCES) return {std::move(fd), ""};
+    if (stat.nlink > 1) status = kHardLink;
+  }
   return status < 0 ? Entry{Fd(status), ""} : std::move(entry);
 }
+
+bool isOpened(const Request& /*request*/, const Entry& entry) { return *entry.name == '\0'; }
 #endif
 
 // Calls `act(entry, stat)` on the target once its conditions hold.
@@ -151,7 +165,7 @@ Status readlink(const Request& request, Outcome& outcome) {
 Status chmod(const Request& request, Outcome& outcome) {
   return withEntry(request, outcome, [&](const Entry& entry, const Stat& found) -> Status {
     const mode_t mode = static_cast<mode_t>(request.x) & (found.isDirectory() ? 07777 : kFileModes);
-    if (request.target.path.empty()) return sys([&] { return fchmod(entry.at(), mode); });
+    if (isOpened(request, entry)) return sys([&] { return fchmod(entry.at(), mode); });
 #ifdef __linux__
     // fchmodat ignores AT_SYMLINK_NOFOLLOW, so the mode is never set by name.
     constexpr long kFchmodat2 = 452;
@@ -170,8 +184,8 @@ Status chown(const Request& request, Outcome& outcome) {
   const auto gid = static_cast<gid_t>(static_cast<int64_t>(request.y));
   return withEntry(request, outcome, [&](const Entry& entry, const Stat& /*stat*/) {
     return sys([&] {
-      return request.target.path.empty() ? fchown(entry.at(), uid, gid)
-                                         : fchownat(entry.at(), entry.name, uid, gid, kAtItself);
+      return isOpened(request, entry) ? fchown(entry.at(), uid, gid)
+                                      : fchownat(entry.at(), entry.name, uid, gid, kAtItself);
     });
   });
 }
@@ -179,7 +193,7 @@ Status chown(const Request& request, Outcome& outcome) {
 Status utimes(const Request& request, Outcome& outcome) {
   const std::array times{toTimespec(request.x), toTimespec(request.y)};
   return withEntry(request, outcome, [&](const Entry& entry, const Stat& /*stat*/) {
-    if (request.target.path.empty()) return sys([&] { return futimens(entry.at(), times.data()); });
+    if (isOpened(request, entry)) return sys([&] { return futimens(entry.at(), times.data()); });
     const Status status =
         sys([&] { return utimensat(entry.at(), entry.name, times.data(), kAtItself); });
 #ifdef __linux__

@@ -19,6 +19,9 @@ constexpr Status kMustWalk = -20000;
 constexpr int kMostShortenings = 12;
 
 #ifdef __linux__
+// gVisor follows a link under O_DIRECTORY | O_NOFOLLOW, so the type is checked on the descriptor.
+constexpr int kCheckedAfterwards = O_DIRECTORY;
+
 constexpr uint64_t kResolveNoXdev = 0x01;
 constexpr uint64_t kResolveNoSymlinks = 0x04;
 constexpr uint64_t kResolveBeneath = 0x08;
@@ -32,6 +35,9 @@ Status confinedOpen(int directory, const char* path, int how, mode_t mode, uint6
               resolve | kResolveBeneath | kResolveNoSymlinks};
   return sys([&] { return syscall(kOpenat2, directory, path, &arguments, sizeof(arguments)); });
 }
+#else
+// Without O_DIRECTORY, O_SEARCH would ask to execute a file, or wait for a FIFO.
+constexpr int kCheckedAfterwards = 0;
 #endif
 
 size_t countNames(std::string_view path) {
@@ -109,17 +115,23 @@ Status Walk::stopAt(int directory, const char* name, size_t after) {
   return status < 0 ? status : Status{kLink};
 }
 
-// Opens one name. O_DIRECTORY is left out and the type checked on the descriptor, because gVisor
-// follows a link under O_DIRECTORY | O_NOFOLLOW.
+// Opens one name.
 Fd Walk::step(int directory, const char* name, size_t after, int how, mode_t mode) {
   const bool wantsDirectory = (how & O_DIRECTORY) != 0;
   const bool wantsLink = after == 0 && has(kItself);
-  const int plain = (how & ~O_DIRECTORY) | O_NOFOLLOW;
+  const int plain = (how & ~kCheckedAfterwards) | O_NOFOLLOW;
   for (int tries = 0; tries < kMostRetries; tries++) {
     Fd fd = has(kInline)
                 ? leap(directory, name, plain, mode)
                 : Fd(sys([&] { return openat(directory, name, plain | O_CLOEXEC, mode); }));
+    // macOS can answer so to one of two calls that create a name at once.
+    if (fd.failure() == -ENOENT && (how & O_CREAT) != 0 && tries < 3) continue;
     bool isLink = fd.failure() == -ELOOP;
+    if (Stat stat; fd.failure() == -ENOTDIR && statAt(directory, name, stat) == 0) {
+      // Under O_DIRECTORY, that is the answer for a link too.
+      if (stat.isDirectory()) continue;
+      isLink = stat.isLink();
+    }
     if (fd && (wantsDirectory || (how & kSearch) == kSearch)) {
       Stat stat;
       if (const Status status = statOf(fd.get(), stat); status < 0) return Fd(status);

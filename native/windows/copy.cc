@@ -31,7 +31,8 @@ Status copyBytes(HANDLE from, HANDLE to, int64_t size) {
 Status fill(const Request& request, const Found& from, const Found& to) {
   // Cut to size last, so that a copy onto itself is harmless on a share that cannot tell it is one.
   const Status copied = copyBytes(from.get(), to.get(), from.facts.stat.size);
-  Status status = copied < 0 ? copied : toStatus(nt::set(to.get(), nt::FileClass::kEndOfFile, copied));
+  Status status =
+      copied < 0 ? copied : toStatus(nt::set(to.get(), nt::FileClass::kEndOfFile, copied));
   // On Windows, Node's copy always has its source's modification time.
   nt::Basic times{};
   times.written = from.facts.basic.written;

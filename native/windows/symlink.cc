@@ -11,10 +11,6 @@ namespace {
 
 using namespace windows;
 
-// The request's x.
-constexpr double kToFile = 0;
-constexpr double kAsJunction = 2;
-
 // An administrator holds the privilege to make symlinks, but switched off. This switches it on for
 // one thread, as CreateSymbolicLink does. In Developer Mode it is not needed.
 class SymlinkPrivilege {
@@ -45,15 +41,14 @@ class SymlinkPrivilege {
 Status symlink(const Request& request, Outcome& outcome) {
   const auto says = widen({request.data().data(), request.data().size()});
   if (!says || says->find(u'\0') != std::u16string::npos) return UV__EINVAL;
-  auto point =
-      reparse::make(request.x == kAsJunction ? reparse::kJunction : reparse::kSymlink, *says);
+  auto point = reparse::make(request.x != 0 ? reparse::kJunction : reparse::kSymlink, *says);
   if (!point) return UV__EINVAL;
 
   const SymlinkPrivilege privilege;
   const Found made = Walk(request, outcome)
                          .open({.access = FILE_GENERIC_WRITE,
                                 .disposition = nt::kCreate,
-                                .options = request.x == kToFile ? 0 : nt::kDirectoryFile});
+                                .options = request.has(kDirectory) ? nt::kDirectoryFile : 0});
   if (!made) return made.failure();
   DWORD unused = 0;
   if (DeviceIoControl(made.get(), FSCTL_SET_REPARSE_POINT, point->data(),

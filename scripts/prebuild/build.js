@@ -11,7 +11,6 @@ import { digestOfSources, filesIn, RECORD, sha256, TARGETS } from './targets.js'
 const ZIG_VERSION = '0.15.2';
 
 const cache = resolve(process.env.ROOTGUARD_CACHE ?? '.cache');
-const stage = join(cache, 'prebuild');
 const zig = join(cache, 'zig/bin/zig');
 const addonApi = dirname(createRequire(import.meta.url).resolve('node-addon-api/package.json'));
 
@@ -39,6 +38,7 @@ const LINK = {
 
 async function build(target) {
   // A copy keeps build/ for the binary that `npm run build` makes.
+  const stage = join(cache, 'prebuilds', target.name);
   fs.rmSync(stage, { recursive: true, force: true });
   for (const path of ['native', 'binding.gyp']) {
     fs.cpSync(path, join(stage, path), { recursive: true });
@@ -90,6 +90,9 @@ for (const target of TARGETS) {
   await build(target);
   const binary = fs.readFileSync(target.file);
   record[target.file] = { sources, binary: sha256(binary) };
-  fs.writeFileSync(RECORD, `${JSON.stringify(record, Object.keys(record).sort().concat('sources', 'binary'), 2)}\n`);
+  fs.writeFileSync(
+    RECORD,
+    `${JSON.stringify(record, Object.keys(record).sort().concat('sources', 'binary'), 2)}\n`,
+  );
   console.log(`${target.file}: ${Math.round(binary.length / 1024)} KB`);
 }

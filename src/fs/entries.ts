@@ -2,8 +2,10 @@
 import { hasCode } from '../errors.js';
 import { mkdir, mkdirs, unlink } from '../guard/entries.js';
 import type { Guard } from '../guard/guard.js';
+import type { LinkType } from '../guard/link-type.js';
 import { stat } from '../guard/metadata.js';
 import { link, rename, symlink } from '../guard/naming.js';
+import { isWindows, under } from '../guard/spelling.js';
 import { Flag } from '../native/table.js';
 import { sleep, type Task } from '../native/task.js';
 import { removeDirectory, removeTree } from '../tree/remove.js';
@@ -21,10 +23,13 @@ import {
 import type { Members } from './forms.js';
 import { NODE, warnOnce } from './node-version.js';
 
-/** Returns the first directory that it made, spelt as the caller spelt it. */
+const { toNamespacedPath } = process.getBuiltinModule('node:path');
+
+/** Returns the first directory that it made, spelt as Node does: on POSIX, as the caller did. */
 function* makeParents(guard: Guard, path: string, mode: number): Task<string | undefined> {
   const made = yield* mkdirs(guard, path, mode);
   if (made === 0) return undefined;
+  if (isWindows) return toNamespacedPath(under(under(guard.path, path), '../'.repeat(made - 1)));
   const names = [...path.matchAll(/[^/]+/g)].filter(([name]) => name !== '.');
   const first = names.at(-made);
   return (made > 1 && first ? path.slice(0, first.index + first[0].length) : path).toWellFormed();
@@ -133,7 +138,8 @@ export const entries: Members = {
   symlink: {
     required: 2,
     run(guard, target, path, type) {
-      const task = symlink(guard, toPath(target, 'target'), toPath(path));
+      const kind = typeof type === 'string' ? (type as LinkType) : undefined;
+      const task = symlink(guard, toPath(target, 'target'), toPath(path), kind);
       if (NODE >= 23 && !LINK_TYPES.includes(type)) {
         throw wrongValue(
           'type',

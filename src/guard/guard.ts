@@ -14,7 +14,7 @@ import {
   type RootOptions,
 } from './rules.js';
 import { Scope } from './scope.js';
-import { under } from './spelling.js';
+import { isWindows, under, withSlashes } from './spelling.js';
 import { realPathOf } from './trusted.js';
 
 /** How paths are kept inside a root. */
@@ -50,7 +50,11 @@ export class Guard implements Origin {
   static open(directory: string, options: RootOptions | undefined | null): Guard {
     loadAddon();
     const { real, spellings } = realPathOf(directory);
-    const { rules, writable, hardLinks } = compileRules(options ?? undefined, 'openRoot', real);
+    const { rules, writable, hardLinks } = compileRules(
+      options ?? undefined,
+      'openRoot',
+      withSlashes(real),
+    );
     reserved ??= Scope.free.narrow(RESERVED.map((glob) => compileRule('deny', glob, RESERVED)));
     let scope = (options === null ? Scope.free : reserved).narrow(rules, writable);
     // Node's permission model cannot see what an addon does, so it is asked here.
@@ -60,7 +64,7 @@ export class Guard implements Origin {
     const handle = addon.run(Op.openRoot, undefined, toNative(real), backendFlags());
     if (isFailure(handle)) throw failure(handle, { syscall: 'open', path: directory });
     const posix = latest().field(0) === 1 ? 'openat2' : 'walk';
-    const backend = process.platform === 'win32' ? 'windows' : posix;
+    const backend = isWindows ? 'windows' : posix;
     return new Guard(handle as Handle, scope, spellings, hardLinks ?? 'read', backend);
   }
 
@@ -109,7 +113,7 @@ export class Guard implements Origin {
       rules,
       writable,
       hardLinks = this.hardLinks,
-    } = compileRules(options, 'sub', under(this.path, path));
+    } = compileRules(options, 'sub', withSlashes(under(this.path, path)));
     const inner = yield* this.enter(route);
     const aliases = this.spellings.flatMap((spelling) =>
       path.split(/[\\/]/).includes('..')

@@ -5,12 +5,13 @@ import { toNative } from '../native/names.js';
 import { Flag, isFailure, isLink, Op, type Operation, type Result, Stop } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import type { Guard } from './guard.js';
+import { describeLink, fromRoot, type LinkType } from './link-type.js';
 import { attemptPair } from './pair.js';
 import { isRefusal, type Refusal, refusal } from './refusal.js';
 import { Route } from './route.js';
 import type { Rule } from './rules.js';
 import { Scope } from './scope.js';
-import { parse, under } from './spelling.js';
+import { under } from './spelling.js';
 
 function movesRule(rule: Rule, call: Call): Refusal {
   const advice = `this would change what the rule "${rule.glob}" covers; only a regular file can take or leave that name`;
@@ -70,8 +71,7 @@ export function* link(guard: Guard, source: string, dest: string): Task<void> {
 
 /** The scope of a link's target, if it is reached without another link. Refuses one outside. */
 function* scopeOfTarget(guard: Guard, place: Route, target: string): Task<Scope> {
-  const parent = place.clean.slice(0, place.clean.lastIndexOf('/') + 1);
-  const wanted = parse(target).absolute ? target : parent + target;
+  const wanted = fromRoot(place, target);
   try {
     try {
       const end = new Route(guard, 'peek', 'symlink', wanted);
@@ -99,7 +99,7 @@ function* scopeOfTarget(guard: Guard, place: Route, target: string): Task<Scope>
   return Scope.free;
 }
 
-export function* symlink(guard: Guard, target: string, path: string): Task<void> {
+export function* symlink(guard: Guard, target: string, path: string, type?: LinkType): Task<void> {
   const place = new Route(guard, 'write', 'symlink', target, path);
   if (target === '') throw systemError('ENOENT', place);
   yield* rejectSlash(place);
@@ -111,14 +111,15 @@ export function* symlink(guard: Guard, target: string, path: string): Task<void>
       yield* scopeOfTarget(guard, place, target),
     );
     if (rule) throw movesRule(rule, place);
+    const [flags, junction, says] = yield* describeLink(place, target, type);
     const result: Result = yield [
       Op.symlink,
       guard.handle,
       toNative(place.clean),
+      flags,
+      junction,
       0,
-      0,
-      0,
-      toNative(target),
+      toNative(says),
     ];
     if (!isLink(result)) {
       place.check(result);

@@ -40,6 +40,11 @@ export function namesOf(absolute: string): string[] {
   return parse(absolute).names.filter(Boolean);
 }
 
+/** A path with the separator that rules use. */
+export function withSlashes(path: string): string {
+  return isWindows ? path.replaceAll('\\', '/') : path;
+}
+
 /** The absolute path of a clean relative one. */
 export function under(root: string, path: string): string {
   return resolve(root, path);

@@ -1,6 +1,6 @@
 // The one place that goes to the disk by path: finding the directory that a root is opened on.
 import { fromBytes, toBytes } from '../native/names.js';
-import { under } from './spelling.js';
+import { isWindows, under } from './spelling.js';
 
 // biome-ignore lint/plugin: the root's own path is trusted
 const { realpathSync } = process.getBuiltinModule('node:fs');
@@ -19,7 +19,7 @@ export function realPathOf(directory: string): { real: string; spellings: string
     });
   }
   const given = under('.', directory);
-  // Tidying away a ".." that follows a link would name another directory.
-  const isFaithful = !/[^\\/.][\\/]+\.\.(?:[\\/]|$)/.test(directory);
+  // On POSIX, tidying away a ".." that follows a link would name another directory.
+  const isFaithful = isWindows || !/[^/.]\/+\.\.(?:\/|$)/.test(directory);
   return { real, spellings: given !== real && isFaithful ? [real, given] : [real] };
 }

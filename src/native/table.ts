@@ -55,7 +55,7 @@ export const Op = {
   unlink: 23,
   rename: 24,
   link: 25,
-  /** data: what the link says. */
+  /** data: what the link says. Windows: Flag.Directory if it leads to one; x: 1 for a junction. */
   symlink: 26,
 } as const;
 

@@ -12,11 +12,8 @@ export function scratch(parent = process.env.ROOTGUARD_TEST_DIR ?? tmpdir()) {
   return dir;
 }
 
-/** Makes a symlink, or skips the running test where none can be made. */
-export function symlink(target, path) {
-  if (!hasSymlinks) TestRunner.getCurrentTest().context.skip('needs symlinks');
-  fs.symlinkSync(target, path);
-}
+// Where no symlink can be made, a test that sets one up is skipped.
+if (!hasSymlinks) fs.symlinkSync = () => TestRunner.getCurrentTest().context.skip('needs symlinks');
 
 /** Makes a tree: a string or Buffer is a file, `{ link }` a symlink, and `{}` a directory. */
 export function plant(dir, tree) {
@@ -24,7 +21,7 @@ export function plant(dir, tree) {
     const path = join(dir, name);
     fs.mkdirSync(dirname(path), { recursive: true });
     if (typeof what === 'string' || Buffer.isBuffer(what)) fs.writeFileSync(path, what);
-    else if (what.link !== undefined) symlink(what.link, path);
+    else if (what.link !== undefined) fs.symlinkSync(what.link, path);
     else fs.mkdirSync(path, { recursive: true });
   }
   return dir;
