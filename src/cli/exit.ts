@@ -58,7 +58,8 @@ export function usageError(message: string, ...advice: string[]): Failure {
 
 /** Tells of a failure and gives its exit code. `facts` join it in JSON. */
 export function report(error: unknown, json: boolean, facts: object = {}): number {
-  const { code = 'internal', message, stack, advice = [], exit } = error as Partial<Failure>;
+  const { code = 'internal', message: said, stack, advice = [], exit } = error as Partial<Failure>;
+  const message = said?.replace('workspaces.list()', '"rootguard ls"');
   if (json) printJson({ ...facts, error: { code, message } });
   // An error without a code is a fault of rootguard's own.
   note(...(code === 'internal' ? `${stack}`.split('\n') : [`rootguard: ${message}`]), ...advice);

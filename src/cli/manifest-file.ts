@@ -57,6 +57,13 @@ async function parseYaml(text: string, fail: Fail): Promise<unknown> {
     );
   }
   visit(document, {
+    Scalar(_, { type, source = '', range }) {
+      if (type === 'PLAIN' && /(?:^|[:-])\u00a0/.test(source))
+        fail(
+          'a no-break space, as web pages have, stands where YAML needs a plain one',
+          range?.[0],
+        );
+    },
     Map(_, { items }) {
       const keys = new Set<unknown>();
       for (const { key, value } of items) {
@@ -112,7 +119,7 @@ async function textOf(path: string, fail: Fail): Promise<string> {
   } catch (error) {
     if (hasCode(error, 'ERR_ENCODING_INVALID_ENCODED_DATA'))
       fail('it is not UTF-8; save it as that');
-    if (hasCode(error, 'ENOENT')) fail('there is no such file');
+    if (hasCode(error, 'ENOENT') && !path.startsWith('/dev/')) fail('there is no such file');
     if (hasCode(error, 'EISDIR')) fail('it is a directory, and not a JSON or YAML file');
     if (error instanceof RootguardError) throw error;
     return fail(`${(error as Error).message}; "-" reads a manifest from standard input`);
@@ -129,8 +136,8 @@ function adapt({ $schema: _, ...manifest }: Record<string, unknown>, base: strin
     if (!isObject(input)) continue;
     if (input.data !== undefined && typeof input.data !== 'string')
       throw invalidManifest(`inputs.${name}.data`, 'must be text; put it in quotes, or use "from"');
-    if (typeof input.from === 'string' && input.from !== '')
-      input.from = resolve(base, input.from.replace(/^~(?=\/|$)/, homedir));
+    if (typeof input.from !== 'string' || input.from === '') continue;
+    input.from = resolve(base, input.from.replace(/^~(?=\/|$)/, homedir));
   }
   if (isObject(outputs)) for (const name of Object.keys(outputs)) outputs[name] ??= {};
   return manifest;
@@ -144,7 +151,7 @@ export async function readManifest(path: string): Promise<Manifest> {
     const message = `The manifest ${path}${line ? `, line ${line}` : ''}: ${fault}.`;
     throw new RootguardError('invalid_manifest', message, { path, line });
   };
-  text = await textOf(path, fail);
+  text = (await textOf(path, fail)).replace(/\r\n?/g, '\n');
   if (text.trim() === '') fail('it is empty');
   if (text.includes('\0')) fail('it is not UTF-8; save it as that');
   const value = /\.json$/i.test(path) ? parseJson(text, fail) : await parseYaml(text, fail);

@@ -45,6 +45,7 @@ export function tellStopped(call: Call, ws: Workspace, error: unknown): number {
     ['Look:', suggestion(call, ['show', id])],
     ['Go on:', suggestion(call, ['resume', id, ...remedy], '[-- COMMAND...]')],
   ];
-  note(`The files of ${id} are kept in ${ws.path}`, ...table(next, '  '));
+  if (!`${cause}`.includes(ws.path)) note(`The files of ${id} are kept in ${ws.path}`);
+  note(...table(next, '  '));
   return code;
 }

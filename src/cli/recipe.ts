@@ -1,5 +1,6 @@
 // How a run's command is to be run. It is kept as the run's progress, so that resume can repeat it.
 import { resolve } from 'node:path';
+import { mountOf } from '../sandbox/host.js';
 import type { SpawnOptions } from '../sandbox/options.js';
 import type { Call } from './arguments.js';
 import { usageError } from './exit.js';
@@ -19,11 +20,14 @@ export interface Recipe {
 /** The progress of a run, which has a recipe unless a program made the run. */
 export type Saved = { commandLine?: Recipe } | undefined;
 
-/** What was typed, on top of what the run had. */
+/** What was typed, on top of what the run had, but for paths that are gone. */
 export function recipeOf(call: Call, earlier: Recipe = { command: [] }): Recipe {
   const isNew = call.command.length > 0;
   const paths = (key: 'read' | 'write'): string[] => [
-    ...new Set([...(earlier[key] ?? []), ...call.all(key).map((path) => resolve(path))]),
+    ...new Set([
+      ...(earlier[key] ?? []).filter((path) => mountOf(path, key)),
+      ...call.all(key).map((path) => resolve(path)),
+    ]),
   ];
   const settings = [...(earlier.env ?? []), ...call.all('env')];
   return {
@@ -31,7 +35,7 @@ export function recipeOf(call: Call, earlier: Recipe = { command: [] }): Recipe 
     verify: call.one('verify') ?? earlier.verify,
     cwd: call.one('cwd') ?? earlier.cwd,
     interactive: call.has('interactive') || (!isNew && earlier.interactive === true),
-    network: call.has('network') || earlier.network === true,
+    network: !call.has('no-network') && (call.has('network') || earlier.network === true),
     env: [...new Map(settings.map((setting) => [split(setting)[0], setting])).values()],
     read: paths('read'),
     write: paths('write'),

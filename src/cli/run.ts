@@ -1,17 +1,21 @@
 // rootguard run and rootguard resume.
+import { isatty } from 'node:tty';
 import { hasCode } from '../errors.js';
 import { workingSandbox } from '../sandbox/confine.js';
 import { grantedView } from '../sandbox/grants.js';
+import { mountOf } from '../sandbox/host.js';
 import { STAGED } from '../workspace/commands.js';
+import { invalidManifest } from '../workspace/schema.js';
 import type { Delivery, ProgressEvent, Staging, Watch } from '../workspace/types.js';
 import type { Workspace } from '../workspace/workspace.js';
+import { adviceOn, wantsTerminal } from './advice.js';
 import type { Call } from './arguments.js';
 import { attend, exitCodeOf } from './attend.js';
 import { EXITS, Failure, usageError } from './exit.js';
 import { readManifest } from './manifest-file.js';
 import { tellDelivered, tellStopped } from './outcome.js';
 import { allowancesOf, currentVersionsOf, type Recipe, recipeOf, type Saved } from './recipe.js';
-import { suggestion, workspacesOf } from './state.js';
+import { directoryOf, suggestion, workspacesOf } from './state.js';
 import { note, size, status } from './terminal.js';
 
 type Attention = Watch & { signal: AbortSignal };
@@ -24,9 +28,6 @@ const PHASES = {
   checkpoint: 'Storing the run',
   restore: 'Restoring the run',
 };
-const NOT_FOUND = 127;
-const ONLY_THE_RUN =
-  "A command sees only its run and the system's programs. Make yours an input, or add --read DIR and give its full path.";
 
 function showProgress({ phase, input, bytes, totalBytes }: ProgressEvent): void {
   const total = totalBytes ? ` of ${size(totalBytes)}` : '';
@@ -53,7 +54,8 @@ function checkEarly(call: Call, recipe: Recipe): void {
   currentVersionsOf(call);
   const allowances = allowancesOf(recipe);
   workingSandbox();
-  grantedView(allowances, []);
+  const own = mountOf(directoryOf(call), 'none');
+  grantedView(allowances, own ? [own.path] : []);
 }
 
 async function work(
@@ -65,6 +67,8 @@ async function work(
   const stop = AbortSignal.any([watch.signal, ws.signal]);
   const allowances = allowancesOf(recipe);
   const { command, cwd, interactive, verify } = recipe;
+  if (!interactive && isatty(0) && wantsTerminal(command))
+    note(`${command[0]} gets no input. To type at it, add --interactive.`);
   const output = call.has('json') ? 2 : 1;
   const code = await attend(
     ws,
@@ -74,7 +78,7 @@ async function work(
     stop,
   );
   if (code !== 0) {
-    const advice = code === NOT_FOUND ? [ONLY_THE_RUN] : [];
+    const advice = adviceOn(command, code);
     const failure = new Failure('command_failed', `The command exited with ${code}.`, advice);
     throw Object.assign(failure, { exitCode: code });
   }
@@ -85,7 +89,11 @@ async function work(
     const code = await attend(ws, [verify as string], options, { input: false, output: 2 }, stop);
     if (code === 0) return;
     const message = `The --verify command exited with ${code}, so nothing was delivered.`;
-    refusal = new Failure('verification_failed', message, code === NOT_FOUND ? [ONLY_THE_RUN] : []);
+    refusal = new Failure(
+      'verification_failed',
+      message,
+      adviceOn((verify as string).split(' '), code),
+    );
     throw refusal;
   }
   const currentVersions = currentVersionsOf(call);
@@ -124,10 +132,16 @@ export async function run(call: Call): Promise<number> {
   const recipe = recipeOf(call);
   checkEarly(call, recipe);
   const watch = watchForSignals();
-  const ws = await workspacesOf(call).create(
-    { ...manifest, id: call.one('id') ?? manifest.id },
-    watch,
-  );
+  const ws = await workspacesOf(call)
+    .create({ ...manifest, id: call.one('id') ?? manifest.id }, watch)
+    .catch((error) => {
+      const inputs = Object.entries(manifest.inputs ?? {});
+      const [name] =
+        (hasCode(error, 'ENOENT') && inputs.find(([, { from }]) => from === error.path)) || [];
+      throw name
+        ? invalidManifest(`inputs.${name}.from`, `leads to ${error.path}, which does not exist`)
+        : error;
+    });
   note(`Started ${ws.id}.`);
   return finish(call, ws, recipe, watch, () => ws.saveProgress({ commandLine: recipe }));
 }

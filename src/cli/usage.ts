@@ -71,6 +71,7 @@ export const USAGES = {
     ],
     options: {
       repin: { value: 'NAME', multiple: true, help: "Take an input's source as it is now" },
+      'no-network': { help: 'Take the network away again' },
       ...RUNNING,
       ...COMMON,
     },

@@ -27,6 +27,7 @@ const JSON_TEXT = `{
 test.each([
   ['job.yaml', YAML],
   ['windows.yml', `\ufeff${YAML.replaceAll('\n', '\r\n')}`],
+  ['old-mac.yml', YAML.replaceAll('\n', '\r')],
   ['job.json', JSON_TEXT],
   ['WINDOWS.JSON', `\ufeff${JSON_TEXT.replaceAll('\n', '\r\n')}`],
   ['no-extension', JSON_TEXT],
@@ -55,6 +56,7 @@ test.each(
     ['a.yaml', 'id: a\n---\nid: b', 'a second YAML document'],
     ['a.json', '{\n"id": "a",\n}', 'line 3: not valid JSON'],
     ['a.json', '{"inputs": {"a": {"data": {}}}}', '"inputs.a.data" must be text'],
+    ['a.yaml', 'inputs:\n  a:\n    data:\u00a0x', 'line 3: a no-break space'],
     ['a.json', '[]', 'must hold keys'],
     ['a.yaml', ' \n', 'it is empty'],
     ['a.yaml', Buffer.from('\ufeffid: a', 'utf16le'), 'not UTF-8'],

@@ -85,6 +85,25 @@ describe.skipIf(!hasSandbox)('rootguard run', () => {
     },
   );
 
+  test.each([
+    ['jobs/job.yaml', ['sh', 'agent.sh'], 3, 'Make your script an input'],
+    ['jobs/job.yaml', ['echo a > outputs/out.txt'], 3, "needs a shell: -- sh -c 'echo a"],
+    ['lost.yaml', ['true'], 2, '"inputs.a.from" leads to'],
+  ])(
+    'a newcomer who runs %s with %j is told what to do',
+    async (manifest, command, code, advice) => {
+      const { rootguard } = shellIn({
+        ...JOB,
+        'agent.sh': '',
+        'lost.yaml': 'inputs: { a: { from: b } }',
+      });
+      expect(await rootguard('run', manifest, '--', ...command)).toMatchObject({
+        code,
+        stderr: expect.stringContaining(advice),
+      });
+    },
+  );
+
   test('a stale input is refused, with the command that takes the new one', async () => {
     const manifest = 'id: r\ninputs:\n  a: { from: a, freshness: latest }\noutputs:\n  a:\n';
     const { rootguard, cwd, workspaces } = shellIn({ 'job.yaml': manifest, a: 'old' });
