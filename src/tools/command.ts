@@ -1,8 +1,8 @@
 // The tool that runs a shell command in a workspace's sandbox.
-import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { z } from 'zod';
 import type { SpawnOptions } from '../sandbox/options.js';
+import type { Workspace } from '../workspace/workspace.js';
 import { withNotes } from './output.js';
 import { describeTool, type ToolMaker } from './tool.js';
 
@@ -11,9 +11,6 @@ export interface CommandOptions extends Pick<SpawnOptions, 'env' | 'network' | '
   /** Milliseconds until a command is killed. Default: 120,000. */
   timeout?: number | undefined;
 }
-
-/** @internal */
-export type Spawn = (command: string, args: string[], options: SpawnOptions) => ChildProcess;
 
 // Linux takes no argument longer than 128 KiB.
 const LONGEST_COMMAND = 100_000;
@@ -44,7 +41,7 @@ class Ends {
 }
 
 /** @internal */
-export function runCommand(spawn: Spawn, options: CommandOptions): ToolMaker {
+export function runCommand(workspace: Workspace, options: CommandOptions): ToolMaker {
   const { timeout: longest = 120_000, ...grants } = options;
   const network = grants.network ? '' : ' There is no network.';
   return describeTool({
@@ -69,7 +66,7 @@ export function runCommand(spawn: Spawn, options: CommandOptions): ToolMaker {
     async run({ command, cwd, timeoutSeconds = Number.POSITIVE_INFINITY }, { maxOutput }, signal) {
       const timeout = Math.min(timeoutSeconds * 1000, longest);
       // One pipe keeps the two streams in their order.
-      const child = spawn('/bin/sh', ['-c', `exec 2>&1; ${command}`], {
+      const child = workspace.spawn('/bin/sh', ['-c', `exec 2>&1; ${command}`], {
         ...grants,
         cwd,
         signal,

@@ -9,31 +9,39 @@ import type { Task } from '../native/task.js';
 import { childPath, type Folder, walk } from '../tree/walk.js';
 import type { Place } from './directories.js';
 import { paged, printable, skippedNote, withNotes } from './output.js';
-import { anyOf, compileGlob, excludeArgument, globArgument, underClock } from './patterns.js';
+import {
+  anyOf,
+  bounded,
+  compileGlob,
+  excludeArgument,
+  globArgument,
+  interruptible,
+} from './patterns.js';
 import { describeTool, LOOKS, offsetArgument, pathArgument } from './tool.js';
 
-/** Runs a search of the directory at `place`, under the clock. */
+/** Runs a search of the directory at `place`, for a bounded time. */
 export function searchIn<T>(
   { guard, path }: Place,
   signal: AbortSignal | undefined,
   search: (top: Guard) => Task<T>,
 ): Promise<T> {
   const route = new Route(guard, 'read', 'scandir', path);
-  return guard.async(within(guard, route, 0, (top) => underClock(search(top), signal)));
+  return guard.async(within(guard, route, 0, (top) => bounded(search(top), signal)));
 }
 
 /** Visits what is neither denied nor excluded. Returns the directories that could not be listed. */
 function* visitTree(
   top: Guard,
   excludes: readonly string[],
-  visit: (path: string, type: EntryType, folder: Folder, name: string) => boolean,
+  visit: (folder: Folder, name: string, type: EntryType) => boolean,
 ): Task<string[]> {
   const isExcluded = anyOf(excludes);
   const skipped: string[] = [];
   yield* walk(top, {
     visit(folder, name, type, scope) {
-      const path = childPath(folder, name);
-      return !scope.denied && !isExcluded(path) && visit(path, type, folder, name);
+      if (scope.denied || (excludes.length > 0 && isExcluded(childPath(folder, name))))
+        return false;
+      return visit(folder, name, type);
     },
     unlisted({ path }, error) {
       if (path === '') throw error;
@@ -54,7 +62,8 @@ export function* findPaths(
   const matchesAll = pattern === '**';
   // NUL sorts before every character that a name can hold.
   const keys: string[] = [];
-  const skipped = yield* visitTree(top, excludes, (path, type) => {
+  const skipped = yield* visitTree(top, excludes, (folder, name, type) => {
+    const path = childPath(folder, name);
     if ((only ?? type) === type && (matchesAll || glob.match(path)))
       keys.push(path.replaceAll('/', '\0'));
     return type === 'd' && (glob.negate || glob.match(path, true));
@@ -82,7 +91,7 @@ export const searchFiles = describeTool({
   annotations: LOOKS,
   async run({ path, pattern, excludePatterns, offset = 0 }, { directories, maxOutput }, signal) {
     return searchIn(await directories.locate(path), signal, function* (top) {
-      const { paths, skipped } = yield* findPaths(top, pattern, excludePatterns);
+      const { paths, skipped } = yield* interruptible(findPaths(top, pattern, excludePatterns));
       const { text, note } = paged(paths, offset, maxOutput, (found) => shownBeneath(top, found));
       return withNotes(paths.length > 0 ? text : 'No matches found', note, skippedNote(skipped));
     });
@@ -98,8 +107,8 @@ interface Branch {
 
 /** The most bytes that an entry takes in JSON that is indented by two. */
 function roomFor(name: string, depth: number, isDirectory: boolean): number {
-  const [lines, punctuation] = isDirectory ? [7, 81] : [4, 35];
-  return Buffer.byteLength(name) + punctuation + lines * (2 + 4 * depth);
+  const indent = 2 + 4 * depth;
+  return Buffer.byteLength(name) + (isDirectory ? 81 + 7 * indent : 37 + 4 * indent);
 }
 
 export const directoryTree = describeTool({
@@ -119,13 +128,12 @@ export const directoryTree = describeTool({
     const excludes = excludePatterns.map((glob) => (glob.includes('*') ? glob : `**/${glob}`));
     return searchIn(await directories.locate(path), signal, function* (top) {
       const trunk: Branch = { name: '', type: 'directory', children: [] };
-      const folders = new Map([['', { branch: trunk, depth: 0 }]]);
+      let open = { path: '', branch: trunk, depth: 0 };
+      const folders = new Map([['', open]]);
       let room = maxOutput;
-      const skipped = yield* visitTree(top, excludes, (path, type, folder, name) => {
-        const { branch: parent, depth } = folders.get(folder.path) as {
-          branch: Branch;
-          depth: number;
-        };
+      const visits = visitTree(top, excludes, (folder, name, type) => {
+        if (folder.path !== open.path) open = folders.get(folder.path) as typeof open;
+        const { branch: parent, depth } = open;
         if (depth !== levels) room -= roomFor(name, depth, type === 'd');
         if (depth === levels || room < 0) {
           parent.truncated = true;
@@ -134,9 +142,12 @@ export const directoryTree = describeTool({
         const branch: Branch =
           type === 'd' ? { name, type: 'directory', children: [] } : { name, type: 'file' };
         parent.children?.push(branch);
-        if (type === 'd') folders.set(path, { branch, depth: depth + 1 });
+        if (type !== 'd') return false;
+        const path = childPath(folder, name);
+        folders.set(path, { path, branch, depth: depth + 1 });
         return true;
       });
+      const skipped = yield* excludes.length > 0 ? interruptible(visits) : visits;
       const cut = trunk.truncated
         ? 'Cut: the directory itself holds more than this. list_directory gives all of it, a page at a time.'
         : 'Cut: directories marked "truncated" hold more. Call directory_tree on one of them, or add excludePatterns.';

@@ -1,16 +1,15 @@
 import { RootguardError } from '../errors.js';
 import { checkOptions, invalidOption } from '../options.js';
 import { guardOf, Root } from '../root.js';
+import type { Workspace } from '../workspace/workspace.js';
 import { FILE_TOOLS } from './catalogue.js';
-import { type CommandOptions, runCommand, type Spawn } from './command.js';
+import { type CommandOptions, runCommand } from './command.js';
 import { Directories } from './directories.js';
 import { protectingGit, startSession } from './session.js';
 import type { Tool } from './tool.js';
 
 export type { CommandOptions } from './command.js';
 export type { InputSchema, Media, Tool, ToolAnnotations } from './tool.js';
-
-type Workspace = { root: Root; spawn: Spawn; manifest: { allowGitWrites?: boolean } };
 
 /** Options of `createTools`. */
 export interface ToolOptions {
@@ -48,7 +47,7 @@ export function createTools(place: Root | Workspace, options: ToolOptions = {}):
   const makers = [...FILE_TOOLS];
   if (workspace && command !== false) {
     checkCommand(command === undefined ? {} : command);
-    makers.push(runCommand((...call) => workspace.spawn(...call), command ?? {}));
+    makers.push(runCommand(workspace, command ?? {}));
   }
   const whole = guardOf(root);
   const guard = whole.sync(whole.sub('.', protectingGit(allowGitWrites)));

@@ -43,23 +43,35 @@ function interruptibly<T>(step: () => T): T {
   }
 }
 
-/** Runs a search, which is dropped if it holds the event loop, takes too long or is aborted. */
-export function* underClock<T>(search: Task<T>, signal: AbortSignal | undefined): Task<T> {
-  const deadline = performance.now() + LONGEST_SEARCH_MS;
-  let resume = (): ReturnType<Task<T>['next']> => search.next();
+/** Runs `task` with `run` around each of its steps, and `check` before each one that follows a wait. */
+function* stepping<T>(task: Task<T>, run: <R>(step: () => R) => R, check?: () => void): Task<T> {
+  let resume = (): ReturnType<Task<T>['next']> => task.next();
   for (;;) {
-    const next = interruptibly(resume);
+    const next = run(resume);
     if (next.done) return next.value;
     try {
       const result = yield next.value;
-      signal?.throwIfAborted();
-      if (performance.now() > deadline) {
-        const message = `The search was stopped after ${LONGEST_SEARCH_MS / 1000} s. Give a narrower path, or excludePatterns.`;
-        throw new RootguardError('limit_exceeded', message);
-      }
-      resume = () => search.next(result);
+      check?.();
+      resume = () => task.next(result);
     } catch (error) {
-      resume = () => search.throw(error);
+      resume = () => task.throw(error);
     }
   }
+}
+
+/** Runs a task that matches a model's patterns, and drops it if it holds the event loop. */
+export function interruptible<T>(task: Task<T>): Task<T> {
+  return stepping(task, interruptibly);
+}
+
+/** Runs a search until it is aborted, or has taken nearly as long as clients wait. */
+export function bounded<T>(search: Task<T>, signal: AbortSignal | undefined): Task<T> {
+  const deadline = performance.now() + LONGEST_SEARCH_MS;
+  function check(): void {
+    signal?.throwIfAborted();
+    if (performance.now() < deadline) return;
+    const message = `The search was stopped after ${LONGEST_SEARCH_MS / 1000} s. Give a narrower path, or excludePatterns.`;
+    throw new RootguardError('limit_exceeded', message);
+  }
+  return stepping(search, (step) => step(), check);
 }

@@ -11,7 +11,7 @@ import { errorOf, hasFailed } from '../tree/each.js';
 import { asUtf8 } from './excerpt.js';
 import { findPaths, searchIn, shownBeneath } from './finding.js';
 import { Page, printable, skippedNote, withNotes } from './output.js';
-import { excludeArgument, globArgument } from './patterns.js';
+import { excludeArgument, globArgument, interruptible } from './patterns.js';
 import { describeTool, invalidArguments, LOOKS, offsetArgument, pathArgument } from './tool.js';
 
 const FILES_PER_BATCH = 256;
@@ -143,12 +143,13 @@ export const searchText = describeTool({
     const place = await directories.locate(input.path);
     const isFile = !(await place.guard.async(stat(place.guard, place.path))).isDirectory();
     const start = isFile ? { ...place, path: dirname(place.real) } : place;
-    const skipped = await searchIn(start, signal, function* (top) {
+    function* search(top: Guard): Task<string[]> {
       const found = isFile
         ? { paths: [basename(place.real)], skipped: [] }
         : yield* findPaths(top, anywhere(include), excludes, 'f');
       return found.skipped.concat(yield* searchFiles(top, found.paths, matches));
-    });
+    }
+    const skipped = await searchIn(start, signal, (top) => interruptible(search(top)));
     const { count, page } = matches;
     return withNotes(
       page.lines.join('\n') || 'No matches found',

@@ -9,6 +9,9 @@ import { applyLoosely } from './indentation.js';
 import { printable, shorten } from './output.js';
 import { describeTool, pathArgument, type ToolAnnotations } from './tool.js';
 
+// Lines around each change, as in the reference server's diffs.
+const CONTEXT = 4;
+
 const CHANGES: ToolAnnotations = {
   readOnlyHint: false,
   idempotentHint: false,
@@ -65,7 +68,11 @@ export const editFile = describeTool({
     const place = await directories.locate(given, { write: true });
     const { guard, path } = place;
     const change = (ifVersion: string | undefined) =>
-      rewrite(guard, path, (text) => applyLoosely(text, edits, given), { ifVersion, dryRun });
+      rewrite(guard, path, (text) => applyLoosely(text, edits, given), {
+        ifVersion,
+        dryRun,
+        context: CONTEXT,
+      });
     const { diff } = await guard.async(seen.edit(place, change, dryRun));
     return fenced(shorten(diff, maxOutput), printable(place.real));
   },
