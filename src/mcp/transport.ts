@@ -17,6 +17,10 @@ const LEADING_ID = new RegExp(String.raw`^\s*\{[^{]*?${ID}`);
 const TRAILING_ID = new RegExp(String.raw`${ID}[^{}]*\}\s*$`);
 
 function encode(message: JSONRPCMessage): (string | Buffer)[] {
+  const { result } = message as { result?: { structuredContent?: { content?: unknown } } };
+  const content = result?.structuredContent?.content ?? '';
+  if (typeof content === 'string' && content.length < LONG_TEXT)
+    return [`${JSON.stringify(message)}\n`];
   const long: string[] = [];
   const outline = JSON.stringify(message, (_, value) => {
     if (typeof value !== 'string' || value.length < LONG_TEXT) return value;

@@ -1,5 +1,6 @@
 // The tools that every root has.
-import { directoryTree, searchFiles } from './finding.js';
+import { directoryTree } from './directory-tree.js';
+import { searchFiles } from './finding.js';
 import {
   getFileInfo,
   listAllowedDirectories,

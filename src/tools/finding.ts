@@ -1,6 +1,5 @@
-// Tools that go through the names of a whole tree.
+// Going through the names of a whole tree.
 import { sep } from 'node:path';
-import { z } from 'zod';
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
 import { Route } from '../guard/route.js';
@@ -30,7 +29,7 @@ export function searchIn<T>(
 }
 
 /** Visits what is neither denied nor excluded. Returns the directories that could not be listed. */
-function* visitTree(
+export function* visitTree(
   top: Guard,
   excludes: readonly string[],
   visit: (folder: Folder, name: string, type: EntryType) => boolean,
@@ -94,65 +93,6 @@ export const searchFiles = describeTool({
       const { paths, skipped } = yield* interruptible(findPaths(top, pattern, excludePatterns));
       const { text, note } = paged(paths, offset, maxOutput, (found) => shownBeneath(top, found));
       return withNotes(paths.length > 0 ? text : 'No matches found', note, skippedNote(skipped));
-    });
-  },
-});
-
-interface Branch {
-  name: string;
-  type: 'file' | 'directory';
-  children?: Branch[];
-  truncated?: true;
-}
-
-/** The most bytes that an entry takes in JSON that is indented by two. */
-function roomFor(name: string, depth: number, isDirectory: boolean): number {
-  const indent = 2 + 4 * depth;
-  return Buffer.byteLength(name) + (isDirectory ? 81 + 7 * indent : 37 + 4 * indent);
-}
-
-export const directoryTree = describeTool({
-  name: 'directory_tree',
-  title: 'Directory Tree',
-  description:
-    'Show everything beneath a directory as JSON: entries with "name" and "type", and "children" for directories. Of a large tree it shows the upper levels.',
-  input: {
-    path: pathArgument,
-    excludePatterns: excludeArgument.describe(
-      'Globs to leave out, relative to path. A plain name, such as "node_modules", is left out at any depth.',
-    ),
-    depth: z.int().min(1).optional().describe('How many levels to show.'),
-  },
-  annotations: LOOKS,
-  async run({ path, excludePatterns, depth: levels }, { directories, maxOutput }, signal) {
-    const excludes = excludePatterns.map((glob) => (glob.includes('*') ? glob : `**/${glob}`));
-    return searchIn(await directories.locate(path), signal, function* (top) {
-      const trunk: Branch = { name: '', type: 'directory', children: [] };
-      let open = { path: '', branch: trunk, depth: 0 };
-      const folders = new Map([['', open]]);
-      let room = maxOutput;
-      const visits = visitTree(top, excludes, (folder, name, type) => {
-        if (folder.path !== open.path) open = folders.get(folder.path) as typeof open;
-        const { branch: parent, depth } = open;
-        if (depth !== levels) room -= roomFor(name, depth, type === 'd');
-        if (depth === levels || room < 0) {
-          parent.truncated = true;
-          return false;
-        }
-        const branch: Branch =
-          type === 'd' ? { name, type: 'directory', children: [] } : { name, type: 'file' };
-        parent.children?.push(branch);
-        if (type !== 'd') return false;
-        const path = childPath(folder, name);
-        folders.set(path, { path, branch, depth: depth + 1 });
-        return true;
-      });
-      const skipped = yield* excludes.length > 0 ? interruptible(visits) : visits;
-      const cut = trunk.truncated
-        ? 'Cut: the directory itself holds more than this. list_directory gives all of it, a page at a time.'
-        : 'Cut: directories marked "truncated" hold more. Call directory_tree on one of them, or add excludePatterns.';
-      const text = JSON.stringify(trunk.children, null, 2);
-      return withNotes(text, room < 0 && cut, skippedNote(skipped));
     });
   },
 });
