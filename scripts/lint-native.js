@@ -5,7 +5,7 @@ import { readdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 
-const sources = ['native', 'test'].flatMap((top) =>
+const sources = ['native', 'scripts', 'test'].flatMap((top) =>
   readdirSync(top, { recursive: true })
     .filter((path) => /\.(c|cc|h)$/.test(path))
     .map((path) => join(top, path)),
@@ -29,7 +29,8 @@ if (process.argv.includes('--write')) {
     '-DNAPI_VERSION=8',
     '-DNAPI_DISABLE_CPP_EXCEPTIONS',
   ];
-  const queue = sources.filter((path) => !path.endsWith('.h'));
+  // The Windows back end needs headers that are not here. Its warnings come from `npm run prebuilds`.
+  const queue = sources.filter((path) => !path.endsWith('.h') && !path.includes('windows'));
   const work = async () => {
     for (let path = queue.pop(); path; path = queue.pop()) {
       const language = path.endsWith('.c') ? [] : ['-std=c++20'];

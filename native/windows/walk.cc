@@ -71,6 +71,8 @@ Entry Walk::take(Fd directory, size_t after) {
   std::optional<std::u16string> name = widen(bytes == "." ? "" : bytes);
   // To the kernel, a backslash starts another name and a colon names a stream.
   if (!name || name->find_first_of(u"\\:") != std::u16string::npos) return {Fd(kUnclean), {}};
+  // No entry has a wildcard in its name, and a share's server must not get to expand one.
+  if (name->find_first_of(u"<>\"?*") != std::u16string::npos) return {Fd(UV__ENOENT), {}};
   if (name->size() > nt::kLongestName) return {Fd(UV__ENAMETOOLONG), {}};
   return {std::move(directory), std::move(*name), after};
 }

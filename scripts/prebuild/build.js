@@ -1,5 +1,4 @@
-// Cross-builds prebuilds/ on Linux with zig: those that are stale, or the targets that are named.
-import { execFileSync } from 'node:child_process';
+// Cross-builds prebuilds/ on Linux. run.sh starts it, with zig in $ZIG.
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
@@ -8,10 +7,7 @@ import { promisify } from 'node:util';
 import prebuildify from 'prebuildify';
 import { digestOfSources, filesIn, RECORD, sha256, TARGETS } from './targets.js';
 
-const ZIG_VERSION = '0.15.2';
-
-const cache = resolve(process.env.ROOTGUARD_CACHE ?? '.cache');
-const zig = join(cache, 'zig/bin/zig');
+const cache = process.env.ROOTGUARD_CACHE;
 const addonApi = dirname(createRequire(import.meta.url).resolve('node-addon-api/package.json'));
 
 // zig's linker cannot delay-load, and importing from "node.exe" by name would break Electron, Bun
@@ -60,19 +56,11 @@ async function build(target) {
   });
 }
 
-if (!fs.existsSync(zig)) {
-  const create = ['create', '-y', '-q', '-c', 'conda-forge', '-p', join(cache, 'zig')];
-  execFileSync('micromamba', [...create, `zig=${ZIG_VERSION}`], { stdio: 'inherit' });
-}
 const compiler = resolve('scripts/prebuild/zig-c++');
 Object.assign(process.env, {
   CC: compiler,
   CXX: compiler,
   JOBS: availableParallelism(),
-  MAKEFLAGS: '--silent',
-  ZIG: zig,
-  ZIG_GLOBAL_CACHE_DIR: join(cache, 'zig-cache'),
-  ZIG_LOCAL_CACHE_DIR: join(cache, 'zig-cache'),
   npm_config_loglevel: 'warn',
   // The running Node's own headers, so that none are downloaded.
   npm_config_nodedir: resolve(process.execPath, '../..'),

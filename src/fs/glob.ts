@@ -91,7 +91,7 @@ class Search {
 
   #present(path: string, type: string): string | Dirent {
     if (!this.#withFileTypes) return normalize(path).toWellFormed();
-    const whole = isAbsolute(path) ? path : join(this.#cwd, path);
+    const whole = isAbsolute(path) ? normalize(path) : join(this.#cwd, path);
     return toDirent(basename(whole).toWellFormed(), type, dirname(whole).toWellFormed());
   }
 
@@ -150,7 +150,7 @@ class Search {
     const prefix = front.path === '.' ? '' : front.path.replace(/\/?$/, '/');
     const waiting = new Map([['', first]]);
     yield* within(this.guard, route, 0, (top) => {
-      const isLoop = front.passed.some((place) => `${place}/`.startsWith(`${top.path}/`));
+      const isLoop = front.passed.some((place) => (place + sep).startsWith(join(top.path, sep)));
       if (isLoop && this.#followsLinks)
         waiting.set(
           '',

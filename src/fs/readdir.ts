@@ -13,7 +13,7 @@ import { encode, isBytes, type Options, toBoolean, toOptions, toPath } from './a
 import type { Members } from './forms.js';
 import { NODE } from './node-version.js';
 
-const { join } = process.getBuiltinModule('node:path');
+const { join, sep } = process.getBuiltinModule('node:path');
 const NodeDirent = nodeFs.Dirent as unknown as new (
   name: string | Buffer,
   type: number,
@@ -61,7 +61,7 @@ function* visitAll(guard: Guard, path: string, entersLinks: boolean, visit: Visi
       : new Route(guard, 'read', 'scandir', path);
     if (!route) continue;
     yield* within(guard, route, 0, function* (top) {
-      if (passed.some((place) => `${place}/`.startsWith(top.path.replace(/\/?$/, '/')))) return;
+      if (passed.some((place) => (place + sep).startsWith(join(top.path, sep)))) return;
       yield* walk(top, {
         visit(folder, name, type, scope) {
           if (scope.denied) return false;
@@ -119,7 +119,7 @@ function* readPaths(guard: Guard, path: string, encoding: Options['encoding']): 
   yield* visitAll(guard, path, true, (folder, name, _type, prefix) => {
     if (folder !== current) {
       current = folder;
-      before = folder.path === '' ? prefix : `${prefix}${folder.path}/`;
+      before = (folder.path === '' ? prefix : `${prefix}${folder.path}/`).replaceAll('/', sep);
     }
     // Checking the short name spares flattening each joined path.
     const isPlain = !encoding && name.isWellFormed() && before.isWellFormed();

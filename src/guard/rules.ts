@@ -59,10 +59,10 @@ function faultIn(glob: string, names: string[], root: string): string | undefine
   if (names.some((name) => /(?<!\\)(\{[^}]*|[?*+@!]\([^)]*)$/.test(name))) {
     return 'has a group that is not closed within one name; write one rule for each path';
   }
-  if (/^[a-z]:\//i.test(glob)) return 'starts with a drive, but rules are relative to the root';
   if (root.lastIndexOf('/') > 0 && `${glob}/`.startsWith(`${root}/`)) {
     return `is an absolute path, but "/" in a rule means the root; write "${glob.slice(root.length) || '/'}"`;
   }
+  if (/^[a-z]:\//i.test(glob)) return 'starts with a drive, but rules are relative to the root';
   return undefined;
 }
 

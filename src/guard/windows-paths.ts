@@ -2,23 +2,22 @@
 import type { Spelling, Spelt } from './spelling.js';
 
 const DEVICE = /^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?:\.|$)/i;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what Windows forbids
-const FORBIDDEN = /[\0-\x1f<>"|?*]/;
 // The first name of an absolute path: a drive, a share or a device, with or without "\\?\".
 const VOLUME = /^(?:(?:\\\\[?.]\\)?([a-z]:)(?=\\)|\\\\(?:[?.]\\unc\\)?([^\\]+)\\+([^\\]+))/i;
 /** The volume of a path such as "\a", which means the root's own. */
 const SAME_VOLUME = '\\';
 
-/** Other programs would take each of these names for another entry, or could not reach it. */
+/**
+ * Other programs would take each of these names for another entry. Names that merely cannot exist,
+ * such as "a*", are left to be ENOENT as in Node: globbers look them up.
+ */
 function faultIn(name: string): string | undefined {
   if (name === '' || name === '.' || name === '..') return undefined;
   const quoted = JSON.stringify(name);
   if (name.includes(':')) {
     return `on Windows, the colon in ${quoted} would name a drive's current directory or a data stream`;
   }
-  if (FORBIDDEN.test(name)) {
-    return `on Windows, a name such as ${quoted} cannot hold < > " | ? * or a control character`;
-  }
+  if (name.includes('\0')) return 'a path cannot hold a NUL character';
   if (/[. ]$/.test(name))
     return `on Windows, a name such as ${quoted} cannot end in a dot or a space`;
   return DEVICE.test(name) ? `on Windows, ${quoted} is the name of a device` : undefined;

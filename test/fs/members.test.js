@@ -55,6 +55,8 @@ test('a member that a newer Node adds throws, and never passes through', () => {
 
 test('results are real Stats, Dirent and Dir instances, equal to Node’s', async () => {
   const { fs, dir } = setUp({ 'd/a': 'A' });
+  // Under Wine, Node's first stat of a file moves its access time.
+  nodeFs.statSync(join(dir, 'd/a'));
   for (const options of [undefined, { bigint: true }]) {
     expect(await fs.promises.stat('d/a', options)).toStrictEqual(
       nodeFs.statSync(join(dir, 'd/a'), options),

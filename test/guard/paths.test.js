@@ -71,7 +71,7 @@ test('closing lets a call in flight finish, and fails later ones', async () => {
     code: 'EBADF',
     syscall: 'stat',
   });
-  expect(await listing).toEqual(['a', 'a/b', 'a/b/c.txt']);
+  expect(await listing).toEqual(['a', join('a/b'), join('a/b/c.txt')]);
   expect(() => fs.readFileSync('a/b/c.txt')).toThrow(/EBADF/);
   expect(() => sub.fs.readFileSync('b/c.txt')).toThrow(/EBADF/);
 });

@@ -74,7 +74,7 @@ test('a worker that is terminated mid-call leaves no descriptor and no lock', {
     const root = require(workerData.entry).openRoot(workerData.dir);
     const { promises } = root.fs;
     const forEver = async (call) => { for (;;) await call(); };
-    root.fs.openSync('a.txt');
+    root.fs.openSync('big');
     forEver(() => root.write('a.txt', 'worker', { durable: false }));
     forEver(() => promises.readFile('big'));
     forEver(() => promises.writeFile('other', Buffer.alloc(1 << 18)));

@@ -66,7 +66,9 @@ function* byPolling(guard: Guard, path: string, hear: Hear): Task<Attachment> {
     const now = await guard.async(survey(guard, path));
     for (const name of new Set([...before.keys(), ...now.keys()])) {
       const [was, is] = [before.get(name), now.get(name)];
-      if (!was || !is || was.birthtimeMs !== is.birthtimeMs) hear('rename', name);
+      // Some disks have no steady inode numbers, and others no steady birth times.
+      if (!was || !is || (was.ino !== is.ino && was.birthtimeMs !== is.birthtimeMs))
+        hear('rename', name);
       else if (!is.isDirectory() && hasChanged(was, is)) hear('change', name);
     }
     before = now;
