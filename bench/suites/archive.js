@@ -1,4 +1,4 @@
-// Extracting many small files, against the tar package in the faster of its two modes.
+// Extracting many small files, against the tar package in its sync mode, which is its faster one.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -26,10 +26,7 @@ export default async function* () {
           cwd = fs.mkdtempSync(join(dir, 'out/run-'));
         },
         ours: () => root.extract(name, cwd),
-        peers: {
-          tar: () => extract({ file, cwd }),
-          'tar, sync': () => extract({ file, cwd, sync: true }),
-        },
+        peers: { 'tar, sync': () => extract({ file, cwd, sync: true }) },
       });
     }
     root.close();

@@ -55,7 +55,7 @@ async function* edits() {
   const root = openRoot(dir);
   for (const [work, [filler, oldText, expected]] of Object.entries(EDITS)) {
     const fastest = {};
-    for (const size of [10, 100, 10, 100, 10, 100]) {
+    for (const size of [10, 100, 10, 100]) {
       fs.writeFileSync(join(dir, 'a'), Buffer.alloc(size * MB, filler));
       fs.appendFileSync(join(dir, 'a'), 'the\r\nend');
       const started = performance.now();

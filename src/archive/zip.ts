@@ -82,9 +82,9 @@ function parsed<T>(promise: Promise<T>): Task<T> {
   );
 }
 
-function nameOf({ generalPurposeBitFlag, fileNameRaw, extraFields }: yauzl.Entry): string {
+function nameOf({ fileNameRaw, extraFields }: yauzl.Entry): string {
   // Many programs write UTF-8 without saying so, and hardly any CP437 text is valid UTF-8.
-  const flags = generalPurposeBitFlag | (isUtf8(fileNameRaw) ? UTF8_FLAG : 0);
+  const flags = isUtf8(fileNameRaw) ? UTF8_FLAG : 0;
   return yauzl.getFileNameLowLevel(flags, fileNameRaw, extraFields, false);
 }
 

@@ -1,33 +1,12 @@
 // Unified diffs that `git apply` takes. Only the lines around a change are ever decoded.
 import { toBytes } from '../native/names.js';
-import { pairLines } from './line-diff.js';
+import { type Change, changedLines, type Kept, sharedEnds } from './changed-lines.js';
 import { countLines, LF } from './match.js';
-
-/** A stretch of bytes that two versions of a file share, with its position in each. */
-export interface Kept {
-  before: number;
-  after: number;
-  length: number;
-}
-
-/** Whole lines that differ: `start` to `end` in the old file became `from` to `to` in the new. */
-interface Change {
-  start: number;
-  end: number;
-  from: number;
-  to: number;
-}
 
 const CONTEXT = 3;
 // V8's longest string is twice this.
 const LARGEST_DIFF = 256 * 1024 * 1024;
-// A Map holds 16 million entries, and this many lines already take seconds to pair.
-const MOST_LINES_PAIRED = 2_000_000;
 const EMPTY = Buffer.alloc(0);
-
-function startsLine(bytes: Buffer, at: number): boolean {
-  return at === 0 || bytes[at - 1] === LF;
-}
 
 function lineBefore(bytes: Buffer, at: number): number {
   return at < 2 ? 0 : bytes.lastIndexOf(LF, at - 2) + 1;
@@ -35,62 +14,6 @@ function lineBefore(bytes: Buffer, at: number): number {
 
 function lineAfter(bytes: Buffer, at: number): number {
   return bytes.indexOf(LF, at) + 1 || bytes.length;
-}
-
-function linesOf(bytes: Buffer, start: number, end: number): string[] {
-  return bytes.toString('latin1', start, end).match(/[^\n]*\n|[^\n]+/g) ?? [];
-}
-
-/** What lies between the whole lines of `kept`. */
-function gapsBetween(before: Buffer, after: Buffer, kept: readonly Kept[]): Change[] {
-  const gaps: Change[] = [];
-  let start = 0;
-  let from = 0;
-  for (const run of kept) {
-    const shift = run.after - run.before;
-    const end = run.before + run.length;
-    let first = run.before;
-    if (!startsLine(before, first) || !startsLine(after, run.after)) {
-      do first++;
-      while (first < end && before[first - 1] !== LF);
-    }
-    let last = end;
-    if (end < before.length || end + shift < after.length)
-      while (last > first && before[last - 1] !== LF) last--;
-    if (first >= last) continue;
-    gaps.push({ start, end: first, from, to: first + shift });
-    start = last;
-    from = last + shift;
-  }
-  gaps.push({ start, end: before.length, from, to: after.length });
-  return gaps.filter((gap) => gap.start < gap.end || gap.from < gap.to);
-}
-
-/** Splits a gap at the lines that both of its sides have. */
-function narrow(before: Buffer, after: Buffer, gap: Change): Change[] {
-  const size = countLines(before, gap.start, gap.end) + countLines(after, gap.from, gap.to);
-  if (size > MOST_LINES_PAIRED) return [gap];
-  const old = linesOf(before, gap.start, gap.end);
-  const now = linesOf(after, gap.from, gap.to);
-  if (old.length === 1 && now.length === 1) return old[0] === now[0] ? [] : [gap];
-  const changes: Change[] = [];
-  let open = { ...gap, end: gap.start, to: gap.from };
-  let next = 0;
-  for (const [i, partner] of pairLines(old, now).entries()) {
-    const { length } = old[i] as string;
-    if (partner < 0) {
-      open.end += length;
-      continue;
-    }
-    for (; next < partner; next++) open.to += (now[next] as string).length;
-    next++;
-    if (open.start < open.end || open.from < open.to) changes.push(open);
-    const [start, from] = [open.end + length, open.to + length];
-    open = { start, end: start, from, to: from };
-  }
-  if (open.start < gap.end || open.from < gap.to)
-    changes.push({ ...open, end: gap.end, to: gap.to });
-  return changes;
 }
 
 function marked(mark: string, bytes: Buffer, start: number, end: number): string {
@@ -171,9 +94,7 @@ function patch(
   kept: readonly Kept[],
   context = CONTEXT,
 ): string {
-  const gaps = gapsBetween(before, after, kept);
-  const size = gaps.reduce((sum, gap) => sum + gap.end - gap.start + gap.to - gap.from, 0);
-  const changes = size > LARGEST_DIFF ? gaps : gaps.flatMap((gap) => narrow(before, after, gap));
+  const changes = changedLines(before, after, kept);
   const hunks = hunksOf(before, after, changes, context);
   if (hunks === undefined) return `Files ${a} and ${b} differ\n`;
   // A tab tells a space in a name from the start of a time stamp.
@@ -190,19 +111,6 @@ export function diffAround(
   context?: number,
 ): string {
   return patch(quoted(`a/${path}`), quoted(`b/${path}`), before, after, kept, context);
-}
-
-function sharedEnds(before: Buffer, after: Buffer): Kept[] {
-  const most = Math.min(before.length, after.length);
-  let head = 0;
-  let tail = 0;
-  while (head < most && before[head] === after[head]) head++;
-  while (head + tail < most && before[before.length - 1 - tail] === after[after.length - 1 - tail])
-    tail++;
-  return [
-    { before: 0, after: 0, length: head },
-    { before: before.length - tail, after: after.length - tail, length: tail },
-  ];
 }
 
 /** Modes as git has them, such as 0o100755 or 0o120000. */

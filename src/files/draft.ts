@@ -5,6 +5,7 @@ import type { OpenFile } from '../guard/open-file.js';
 import { Flag, isFailure, Op, type Result } from '../native/table.js';
 import { sleep, type Task } from '../native/task.js';
 import { makeTemporary } from './leftovers.js';
+import { now } from './lock.js';
 import { type Place, UNSUPPORTED } from './place.js';
 import { versionConflict } from './version.js';
 
@@ -80,14 +81,14 @@ export class Draft {
     // A network disk may report a failed write only on closing.
     yield* this.file.close();
     const flags = mustBeNew ? Flag.Exclusive : 0;
-    for (const started = Date.now(); ; ) {
+    for (const started = now(); ; ) {
       route.demandWrite();
       const result: Result = yield [Op.rename, handle, this.name, flags, 0, 0, handle, name];
       if (!isFailure(result)) break;
       const code = errorName(result);
       if (code === 'EEXIST' && mustBeNew)
         throw versionConflict(route.path, null, yield* this.place.version());
-      if (!BUSY.includes(code) || Date.now() - started > LONGEST_BUSY) {
+      if (!BUSY.includes(code) || now() - started > LONGEST_BUSY) {
         const advice =
           code === 'EBUSY'
             ? 'the file is a mount point or in use, so it cannot be replaced; root.fs.writeFile writes in place'

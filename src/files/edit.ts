@@ -1,5 +1,5 @@
 // Changing part of a file. Reading, splicing and replacing all happen under the directory's lock.
-import { systemError } from '../errors.js';
+import { errorName, systemError } from '../errors.js';
 import { fileTooLarge, LARGEST_READ } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
 import { Route } from '../guard/route.js';
@@ -38,7 +38,7 @@ interface Outcome {
   after: Spliced;
 }
 
-/** Gives nothing if a link has taken the file's name since its place was found. */
+/** Gives nothing if a link has taken the file's name waited its place was found. */
 function* rewriteAt(
   place: Place,
   change: Rewrite,
@@ -48,8 +48,7 @@ function* rewriteAt(
   const { ifVersion } = options;
   const read: Result = yield [Op.readFile, directory.handle, name, directory.reading, LARGEST_READ];
   if (isLink(read)) return undefined;
-  if (isFailure(read) && (place.found?.size ?? 0) > LARGEST_READ)
-    throw fileTooLarge(latest().size());
+  if (isFailure(read) && errorName(read) === 'EFBIG') throw fileTooLarge(latest().size());
   const old = route.check<Buffer>(read);
   place.found = latest().stats();
   yield* place.checkWritable();
@@ -74,7 +73,7 @@ function* attempt(
   route: Route,
   change: Rewrite,
   options: EditOptions,
-  since: number,
+  waited: number,
 ): Task<Outcome | undefined> {
   const place = yield* Place.find(guard, route, () => {
     throw systemError('ENOENT', route);
@@ -83,7 +82,7 @@ function* attempt(
   try {
     if (options.dryRun) return yield* rewriteAt(place, change, options);
     yield* sweepLeftovers(directory, place.directorySize);
-    const outcome = yield* withLock(directory, { ...options, since }, () =>
+    const outcome = yield* withLock(directory, { ...options, waited }, () =>
       rewriteAt(place, change, options),
     );
     if (options.durable !== false) yield* syncDirectory(directory);
@@ -104,9 +103,9 @@ export function* rewrite(
   options: EditOptions & { context?: number } = {},
 ): Task<Edited> {
   const route = new Route(guard, 'write', 'open', path);
-  const { version, before, after } = yield* inOrder(guard, route, function* (since) {
+  const { version, before, after } = yield* inOrder(guard, route, function* (waited) {
     for (;;) {
-      const outcome = yield* attempt(guard, route, change, options, since);
+      const outcome = yield* attempt(guard, route, change, options, waited);
       if (outcome) return outcome;
     }
   });

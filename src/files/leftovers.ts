@@ -11,7 +11,7 @@ import { Flag, type Handle, isFailure, Op, type Result } from '../native/table.j
 import type { Task } from '../native/task.js';
 import { hasFailed } from '../tree/each.js';
 import { sweep } from '../tree/remove.js';
-import { LOCK_FILE, withLock } from './lock.js';
+import { LOCK_FILE, now, withLock } from './lock.js';
 
 const NEW_FILE = Flag.Read | Flag.Write | Flag.Create | Flag.Exclusive;
 // Beyond this many entries, only a matching share of writes lists the directory.
@@ -55,7 +55,7 @@ export function* makeTemporary(
 /** Removes what crashed writers left in `directory`, at a cost per call that its size does not raise. */
 export function* sweepLeftovers(directory: Guard, sizeInBytes: number): Task<void> {
   const last = listed.get(directory.path);
-  if (last && Date.now() < last.nextAt) return;
+  if (last && now() < last.nextAt) return;
   if (Math.random() * (last?.entries ?? sizeInBytes / BYTES_PER_ENTRY) > CHEAP_LISTING) return;
   if (listed.size >= MOST_REMEMBERED) listed.clear();
   const record = { entries: last?.entries ?? 0, nextAt: Number.POSITIVE_INFINITY };
@@ -64,7 +64,7 @@ export function* sweepLeftovers(directory: Guard, sizeInBytes: number): Task<voi
   const result: Result = yield [Op.list, directory.handle, '.', Flag.Text];
   const names = hasFailed(result) ? [] : parseListing(result as string | Buffer).names;
   // This pause keeps listing to about a hundredth of a busy writer's time.
-  record.nextAt = Date.now() + 2 + names.length / 20;
+  record.nextAt = now() + 2 + names.length / 20;
   record.entries = names.length;
   const temporaries = names.filter((name) => isTemporary(name) && name !== LOCK_FILE);
   if (temporaries.length === 0) return;

@@ -19,8 +19,8 @@ const LONGEST_STREAK = 250;
 export interface Patience {
   /** Milliseconds to wait for another process before `lock_timeout`. */
   lockTimeout?: number | undefined;
-  /** When the wait began, by `Date.now()`. */
-  since?: number | undefined;
+  /** How many of them have already been spent in another line. */
+  waited?: number | undefined;
 }
 
 interface Line {
@@ -32,12 +32,14 @@ interface Line {
 
 const lines = new Map<string, Line>();
 
+/** Milliseconds on a clock that nobody can set. */
+export function now(): number {
+  return process.uptime() * 1000;
+}
+
 /** Runs the tasks of one key in the order of asking. Time in a line that moves is not waiting. */
-export function* inTurn<T>(
-  key: string,
-  since: number,
-  work: (since: number, line: Line) => Task<T>,
-): Task<T> {
+export function* inTurn<T>(key: string, work: (waited: number, line: Line) => Task<T>): Task<T> {
+  const since = now();
   const line = lines.get(key) ?? { end: undefined, movedAt: since, restedAt: since };
   const ahead = line.end;
   let leave = (): void => {};
@@ -53,12 +55,12 @@ export function* inTurn<T>(
         () => {},
         (resolve) => ahead.then(resolve),
       );
-    return yield* work(Math.max(since, line.movedAt), line);
+    return yield* work(now() - Math.max(since, line.movedAt), line);
   } catch (error) {
     isStuck = hasCode(error, 'lock_timeout');
     throw error;
   } finally {
-    if (!isStuck) line.movedAt = Date.now();
+    if (!isStuck) line.movedAt = now();
     if (line.end === end) lines.delete(key);
     leave();
   }
@@ -109,7 +111,7 @@ function* holding<T>(directory: Guard, deadline: number, work: () => Task<T>): T
         addon.run(Op.close, held);
       }
     }
-    if (Date.now() >= deadline) {
+    if (now() >= deadline) {
       const message = `Another process keeps ${directory.path} locked, so nothing was written. Try again, or raise lockTimeout.`;
       throw new RootguardError('lock_timeout', message, { path: directory.path });
     }
@@ -119,11 +121,12 @@ function* holding<T>(directory: Guard, deadline: number, work: () => Task<T>): T
 
 /** Runs `work` while holding the lock on `directory`. It must not ask for that lock again. */
 export function withLock<T>(directory: Guard, patience: Patience, work: () => Task<T>): Task<T> {
-  return inTurn(directory.path, patience.since ?? Date.now(), function* (since, line) {
+  return inTurn(directory.path, function* (waited, line) {
     if (line.movedAt - line.restedAt > LONGEST_STREAK) {
       yield* sleep(LONGEST_PAUSE);
-      line.restedAt = Date.now();
+      line.restedAt = now();
     }
-    return yield* holding(directory, since + (patience.lockTimeout ?? DEFAULT_TIMEOUT), work);
+    const left = (patience.lockTimeout ?? DEFAULT_TIMEOUT) - (patience.waited ?? 0) - waited;
+    return yield* holding(directory, now() + left, work);
   });
 }

@@ -7,6 +7,9 @@ import { Route } from '../guard/route.js';
 import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
 
+// Each name costs a look at the whole path before it.
+const LONGEST_PATH = 4096;
+// Anything but printable ASCII, and of that the space and the quotes.
 const MAY_DIFFER = /[^!#-&(-~]/;
 
 function appearance(name: string): string {
@@ -39,7 +42,7 @@ function* twinsOf(guard: Guard, directory: string, name: string): Task<string[]>
 
 /** `path`, with each missing name replaced by its one look-alike. Several are ENOENT, naming them. */
 export function* exactPath(guard: Guard, path: string): Task<string> {
-  if (!MAY_DIFFER.test(path)) return path;
+  if (path.length > LONGEST_PATH || !MAY_DIFFER.test(path)) return path;
   let exact = '';
   // Names and the separators between them, in turn.
   for (const piece of path.split(process.platform === 'win32' ? /([\\/])/ : /(\/)/)) {

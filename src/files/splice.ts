@@ -2,8 +2,8 @@
 import { RootguardError } from '../errors.js';
 import { LARGEST_READ } from '../guard/contents.js';
 import type { Task } from '../native/task.js';
+import type { Kept } from './changed-lines.js';
 import { closestTo } from './closest.js';
-import type { Kept } from './diff.js';
 import { CR, countLines, findMatches, LF } from './match.js';
 
 const { isUtf8 } = process.getBuiltinModule('node:buffer');

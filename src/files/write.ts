@@ -90,9 +90,7 @@ function* replaceAt(place: Place, source: Source, options: Replacing): Task<Writ
   yield* sweepLeftovers(place.directory, place.directorySize);
   const written = yield* Draft.with(place, options, function* (draft) {
     const filled = yield* fill(draft, source, options);
-    // However long a stream took, none of it was spent waiting for the lock.
-    const since = Buffer.isBuffer(source) ? options.since : undefined;
-    yield* withLock(place.directory, { lockTimeout: options.lockTimeout, since }, function* () {
+    yield* withLock(place.directory, options, function* () {
       if (ifVersion !== null) {
         yield* place.look();
         yield* draft.resembleTarget();
@@ -107,8 +105,8 @@ function* replaceAt(place: Place, source: Source, options: Replacing): Task<Writ
 }
 
 /** Runs the changes that this thread asks for under one path in the order of asking. */
-export function inOrder<T>(guard: Guard, route: Route, work: (since: number) => Task<T>): Task<T> {
-  return inTurn(`${guard.path}\0${route.clean}`, Date.now(), work);
+export function inOrder<T>(guard: Guard, route: Route, work: (waited: number) => Task<T>): Task<T> {
+  return inTurn(`${guard.path}\0${route.clean}`, work);
 }
 
 /** Replaces or creates the file at `path`, through links, and makes its missing parents. */
@@ -120,7 +118,7 @@ export function* writeAtomic(
 ): Task<Written> {
   const source = toSource(data, 'data');
   const route = new Route(guard, 'write', 'open', path);
-  function* replace(since?: number): Task<Written> {
+  function* replace(waited?: number): Task<Written> {
     const place = yield* Place.find(guard, route, () => {
       if (typeof options.ifVersion === 'string')
         throw versionConflict(path, options.ifVersion, null);
@@ -128,7 +126,7 @@ export function* writeAtomic(
       return makeDirectories(guard, route, parentOf(route.clean), options.durable !== false);
     });
     try {
-      return yield* replaceAt(place, source, { ...options, since });
+      return yield* replaceAt(place, source, { ...options, waited });
     } finally {
       place.directory.close();
     }
