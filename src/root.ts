@@ -111,8 +111,7 @@ export class Root {
     const how = toOptions('extract', options);
     function* unpack(into: string): Task<ExtractResult> {
       const { extract } = yield* settled(import('./archive/extract.js'));
-      const { files, bytes } = yield* extract(guard, archive, into, how);
-      return { files, bytes };
+      return yield* extract(guard, archive, into, how);
     }
     return guard.async(unpack(toPath(dest, 'dest')));
   }

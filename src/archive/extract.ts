@@ -39,15 +39,6 @@ export interface ExtractResult {
   bytes: number;
 }
 
-interface Extracting extends ExtractOptions {
-  /** Leave out what the rules deny, instead of refusing the archive. */
-  skipDenied?: boolean | undefined;
-}
-
-interface Extracted extends ExtractResult {
-  skipped: string[];
-}
-
 interface Destination {
   route: Route;
   /** The nearest directory that exists, its size, and the names that lead on from it. */
@@ -89,10 +80,10 @@ function* unpack(
   source: Source,
   { route, top, missing }: Destination,
   staging: OpenFile,
-  options: Extracting,
-): Task<Extracted> {
-  const { maxBytes = MAX_BYTES, maxEntries = MAX_ENTRIES, strip = 0, skipDenied = false } = options;
-  const plan = new Plan(missing, route.scope, { strip, maxEntries, skipDenied });
+  options: ExtractOptions,
+): Task<ExtractResult> {
+  const { maxBytes = MAX_BYTES, maxEntries = MAX_ENTRIES, strip = 0 } = options;
+  const plan = new Plan(missing, route.scope, { strip, maxEntries });
   const stage = new Stage(staging.handle, top, plan.directories, maxBytes);
   const unpacker = new Unpacker(plan, stage);
 
@@ -123,15 +114,15 @@ function* unpack(
   yield* stage.addSymlinks(plan.symlinks, yield* checkLinks(plan, top, guard.scope));
   yield* stage.finish();
   yield* publisher.move(moves);
-  return { files: unpacker.files, bytes: stage.bytes, skipped: [...plan.skipped] };
+  return { files: unpacker.files, bytes: stage.bytes };
 }
 
 function* extractFrom(
   guard: Guard,
   source: Source,
   dest: string,
-  options: Extracting,
-): Task<Extracted> {
+  options: ExtractOptions,
+): Task<ExtractResult> {
   const destination = yield* findDestination(guard, dest);
   const { top, route, size } = destination;
   try {
@@ -153,8 +144,8 @@ export function* extract(
   guard: Guard,
   source: Source,
   dest: string,
-  options: Extracting = {},
-): Task<Extracted> {
+  options: ExtractOptions = {},
+): Task<ExtractResult> {
   if (typeof source !== 'string')
     return yield* extractFrom(guard, toSource(source, 'source'), dest, options);
   const file = yield* open(guard, source, Flag.Read | Flag.File);

@@ -43,10 +43,9 @@ export function childOf(parent: Node, name: string, type: Node['type'], entry: s
   };
 }
 
-export interface PlanOptions {
+interface PlanOptions {
   strip: number;
   maxEntries: number;
-  skipDenied: boolean;
 }
 
 export class Plan {
@@ -57,8 +56,6 @@ export class Plan {
   /** Parents first. */
   readonly directories: Node[] = [];
   readonly symlinks: Node[] = [];
-  /** The denied paths that were left out, without what lay beneath them. */
-  readonly skipped = new Set<string>();
   #entries = 0;
   #implied = 0;
   #nameBytes = 0;
@@ -93,7 +90,7 @@ export class Plan {
       .filter((name) => name !== '.');
   }
 
-  /** Counts and judges an entry. Gives its names, or nothing if it is to be left out. */
+  /** Counts and judges an entry. Gives its names, or nothing if none is left of them. */
   admit({ name, type, target }: Entry): string[] | undefined {
     const { maxEntries, strip } = this.options;
     if (++this.#entries > maxEntries) throw tooLarge(`${maxEntries} entries`, { maxEntries });
@@ -102,7 +99,8 @@ export class Plan {
     if (type === 'special') throw unsafe(name, 'is a device, FIFO or socket');
     if (names.length === 0 && type !== 'directory' && strip === 0)
       throw unsafe(name, 'would replace the destination itself');
-    return names.length > 0 && this.allows(names, name) ? names : undefined;
+    this.#checkRules(names, name);
+    return names.length > 0 ? names : undefined;
   }
 
   /** Gives the node for admitted names, and whether an earlier entry had it. */
@@ -136,16 +134,11 @@ export class Plan {
     return node;
   }
 
-  /** Refuses what the rules protect, or gives false where that is to be left out. */
-  allows(names: string[], entry: string): boolean {
+  #checkRules(names: string[], entry: string): void {
     let { scope } = this.dest;
-    for (const [i, name] of names.entries()) {
+    for (const name of names) {
       scope = scope.child(name);
       if (scope.isWritable) continue;
-      if (scope.denied && this.options.skipDenied) {
-        this.skipped.add(names.slice(0, i + 1).join('/'));
-        return false;
-      }
       const glob = (scope.denied ?? scope.readOnly)?.glob;
       throw unsafe(
         entry,
@@ -153,7 +146,6 @@ export class Plan {
         glob,
       );
     }
-    return true;
   }
 
   #checkSame(known: Node, name: string, type: Node['type'], entry: string): void {

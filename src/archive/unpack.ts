@@ -32,12 +32,11 @@ export class Unpacker {
     }
   }
 
-  /** False if the entry has to wait, or is left out. */
+  /** False if the entry has to wait. */
   *#place(entry: Entry, names: string[]): Task<boolean> {
     const { plan, stage } = this;
     const targetNames =
       entry.type === 'hardlink' ? plan.namesOf(entry.target, entry.name) : undefined;
-    if (targetNames && !plan.allows(targetNames, entry.name)) return false;
     const original = targetNames && plan.original(targetNames, entry.name);
     if (targetNames && !original) {
       const key = targetNames.join('/');

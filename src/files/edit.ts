@@ -13,7 +13,7 @@ import { withLock } from './lock.js';
 import { Place, syncDirectory } from './place.js';
 import { applyEdits, type Edit, type Spliced } from './splice.js';
 import { editable } from './utf16.js';
-import { versionConflict, versionOf } from './version.js';
+import { despiteReplacement, versionConflict, versionOf } from './version.js';
 import { fill, inOrder, type WriteOptions } from './write.js';
 
 /** Options of `root.edit`. */
@@ -80,7 +80,7 @@ function* attempt(
   });
   const { directory } = place;
   try {
-    if (options.dryRun) return yield* rewriteAt(place, change, options);
+    if (options.dryRun) return yield* despiteReplacement(() => rewriteAt(place, change, options));
     yield* sweepLeftovers(directory, place.directorySize);
     const outcome = yield* withLock(directory, { ...options, waited }, () =>
       rewriteAt(place, change, options),

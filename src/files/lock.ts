@@ -38,8 +38,12 @@ export function now(): number {
 }
 
 /** Runs the tasks of one key in the order of asking. Time in a line that moves is not waiting. */
-export function* inTurn<T>(key: string, work: (waited: number, line: Line) => Task<T>): Task<T> {
-  const since = now();
+export function* inTurn<T>(
+  key: string,
+  waited: number,
+  work: (waited: number, line: Line) => Task<T>,
+): Task<T> {
+  const since = now() - waited;
   const line = lines.get(key) ?? { end: undefined, movedAt: since, restedAt: since };
   const ahead = line.end;
   let leave = (): void => {};
@@ -121,12 +125,12 @@ function* holding<T>(directory: Guard, deadline: number, work: () => Task<T>): T
 
 /** Runs `work` while holding the lock on `directory`. It must not ask for that lock again. */
 export function withLock<T>(directory: Guard, patience: Patience, work: () => Task<T>): Task<T> {
-  return inTurn(directory.path, function* (waited, line) {
+  return inTurn(directory.path, patience.waited ?? 0, function* (waited, line) {
     if (line.movedAt - line.restedAt > LONGEST_STREAK) {
       yield* sleep(LONGEST_PAUSE);
       line.restedAt = now();
     }
-    const left = (patience.lockTimeout ?? DEFAULT_TIMEOUT) - (patience.waited ?? 0) - waited;
+    const left = (patience.lockTimeout ?? DEFAULT_TIMEOUT) - waited;
     return yield* holding(directory, now() + left, work);
   });
 }

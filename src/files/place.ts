@@ -11,10 +11,9 @@ import { toNative } from '../native/names.js';
 import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, isLink, Op, type Result, Stop } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { versionConflict, versionOfFile } from './version.js';
+import { despiteReplacement, MOST_TRIES, versionConflict, versionOfFile } from './version.js';
 
 const W_OK = 2;
-const MOST_TRIES = 40;
 // How disks and shares say that they lack a feature.
 export const UNSUPPORTED = ['EPERM', 'EACCES', 'ENOTSUP', 'EINVAL', 'ENOSYS', 'ENOENT'];
 
@@ -38,6 +37,15 @@ function checkIsFile(stats: Stats, route: Route): void {
   if (!stats.isFile()) throw failure(Stop.SpecialFile, route);
 }
 
+function* fileAt(route: Route): Task<Stats | undefined> {
+  const result = yield* route.attempt(Op.stat);
+  if (isMissing(result) && !route.isClimbing) return undefined;
+  route.check(result);
+  const stats = latest().stats();
+  checkIsFile(stats, route);
+  return stats;
+}
+
 export class Place {
   readonly name: string | Uint8Array;
 
@@ -54,10 +62,7 @@ export class Place {
   /** Follows `route` to its end. `makeParents` is asked once if they are missing, and may throw. */
   static *find(guard: Guard, route: Route, makeParents: () => Task<void>): Task<Place> {
     for (let tries = 1; ; tries++) {
-      const result = yield* route.attempt(Op.stat);
-      const found = isFailure(result) ? undefined : latest().stats();
-      if (found) checkIsFile(found, route);
-      else if (route.isClimbing || !isMissing(result)) route.check(result);
+      const found = yield* despiteReplacement(() => fileAt(route));
       if (route.slash || route.dots) throw systemError('EISDIR', route);
 
       const above = new Route(guard, 'read', 'open', route.path, undefined, parentOf(route.clean));
@@ -101,7 +106,7 @@ export class Place {
   }
 
   *expect(expected: string | null): Task<void> {
-    const actual = yield* this.version();
+    const actual = yield* despiteReplacement(() => this.version());
     if (actual !== expected) throw versionConflict(this.route.path, expected, actual);
   }
 }

@@ -1,6 +1,6 @@
 // A version is the SHA-256 of a file's bytes, in hex.
 import type { Hash } from 'node:crypto';
-import { RootguardError } from '../errors.js';
+import { RootguardError, type SystemError } from '../errors.js';
 import { readFile } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
@@ -8,6 +8,7 @@ import { breathe, type Task } from '../native/task.js';
 
 // Hashing this much holds the event loop for a few milliseconds.
 const STRETCH = 2 * 1024 * 1024;
+export const MOST_TRIES = 40;
 
 let crypto: typeof import('node:crypto') | undefined;
 
@@ -40,11 +41,24 @@ export function* versionOfFile(file: OpenFile): Task<string> {
   return hash.digest('hex');
 }
 
+/** On NFS and FUSE, looking at a file fails with ESTALE if it is replaced at that moment. */
+export function* despiteReplacement<T>(look: () => Task<T>): Task<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return yield* look();
+    } catch (error) {
+      // libuv has no name for this error.
+      const { ESTALE } = process.getBuiltinModule('node:os').constants.errno;
+      if ((error as SystemError).errno !== -ESTALE || tries >= MOST_TRIES) throw error;
+    }
+  }
+}
+
 export function* readVersioned(
   guard: Guard,
   path: string,
 ): Task<{ data: Buffer; version: string }> {
-  const data = yield* readFile(guard, path);
+  const data = yield* despiteReplacement(() => readFile(guard, path));
   return { data, version: yield* versionOf(data) };
 }
 

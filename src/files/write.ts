@@ -10,7 +10,7 @@ import { Draft } from './draft.js';
 import { sweepLeftovers } from './leftovers.js';
 import { inTurn, type Patience, withLock } from './lock.js';
 import { Place, parentOf, syncDirectory } from './place.js';
-import { addToHash, newHash, versionConflict, versionOf } from './version.js';
+import { addToHash, despiteReplacement, newHash, versionConflict, versionOf } from './version.js';
 
 /** Options of `root.write`. */
 export interface WriteOptions {
@@ -86,7 +86,7 @@ function* replaceAt(place: Place, source: Source, options: Replacing): Task<Writ
     if (ifVersion === null ? found : !found || (isCostly && found.size <= QUICK_TO_HASH))
       yield* place.expect(ifVersion);
   }
-  if (options.forceMode === undefined) yield* place.checkWritable();
+  if (options.forceMode === undefined) yield* despiteReplacement(() => place.checkWritable());
   yield* sweepLeftovers(place.directory, place.directorySize);
   const written = yield* Draft.with(place, options, function* (draft) {
     const filled = yield* fill(draft, source, options);
@@ -106,7 +106,7 @@ function* replaceAt(place: Place, source: Source, options: Replacing): Task<Writ
 
 /** Runs the changes that this thread asks for under one path in the order of asking. */
 export function inOrder<T>(guard: Guard, route: Route, work: (waited: number) => Task<T>): Task<T> {
-  return inTurn(`${guard.path}\0${route.clean}`, work);
+  return inTurn(`${guard.path}\0${route.clean}`, 0, work);
 }
 
 /** Replaces or creates the file at `path`, through links, and makes its missing parents. */
