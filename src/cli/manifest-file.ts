@@ -1,7 +1,7 @@
 // Reads a manifest that someone wrote as a JSON or YAML file.
 import { homedir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
-import { hasCode, RootguardError } from '../errors.js';
+import { hasCode, RootguardError, type SystemError } from '../errors.js';
 import { eachChunk, type Source } from '../files/content.js';
 import { open } from '../guard/contents.js';
 import { Guard } from '../guard/guard.js';
@@ -157,4 +157,12 @@ export async function readManifest(path: string): Promise<Manifest> {
   const value = /\.json$/i.test(path) ? parseJson(text, fail) : await parseYaml(text, fail);
   if (!isObject(value)) return fail('it must hold keys such as "inputs" and "outputs"');
   return adapt(value, path === '-' ? '.' : dirname(path));
+}
+
+/** An error from `create`, as a mistake in the manifest if a `from` leads nowhere. */
+export function blameMissingSource({ inputs = {} }: Manifest, error: SystemError): Error {
+  const name =
+    hasCode(error, 'ENOENT') && Object.keys(inputs).find((key) => inputs[key]?.from === error.path);
+  if (!name) return error;
+  return invalidManifest(`inputs.${name}.from`, `leads to ${error.path}, which does not exist`);
 }

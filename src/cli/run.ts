@@ -5,14 +5,13 @@ import { workingSandbox } from '../sandbox/confine.js';
 import { grantedView } from '../sandbox/grants.js';
 import { mountOf } from '../sandbox/host.js';
 import { STAGED } from '../workspace/commands.js';
-import { invalidManifest } from '../workspace/schema.js';
 import type { Delivery, ProgressEvent, Staging, Watch } from '../workspace/types.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { adviceOn, wantsTerminal } from './advice.js';
 import type { Call } from './arguments.js';
 import { attend, exitCodeOf } from './attend.js';
 import { EXITS, Failure, usageError } from './exit.js';
-import { readManifest } from './manifest-file.js';
+import { blameMissingSource, readManifest } from './manifest-file.js';
 import { tellDelivered, tellStopped } from './outcome.js';
 import { allowancesOf, currentVersionsOf, type Recipe, recipeOf, type Saved } from './recipe.js';
 import { directoryOf, suggestion, workspacesOf } from './state.js';
@@ -53,9 +52,10 @@ function watchForSignals(): Attention {
 function checkEarly(call: Call, recipe: Recipe): void {
   currentVersionsOf(call);
   const allowances = allowancesOf(recipe);
-  workingSandbox();
-  const own = mountOf(directoryOf(call), 'none');
-  grantedView(allowances, own ? [own.path] : []);
+  const own = process.platform !== 'win32' && mountOf(directoryOf(call), 'none');
+  const hidden = own ? [own.path] : [];
+  workingSandbox(hidden);
+  grantedView(allowances, hidden);
 }
 
 async function work(
@@ -135,12 +135,7 @@ export async function run(call: Call): Promise<number> {
   const ws = await workspacesOf(call)
     .create({ ...manifest, id: call.one('id') ?? manifest.id }, watch)
     .catch((error) => {
-      const inputs = Object.entries(manifest.inputs ?? {});
-      const [name] =
-        (hasCode(error, 'ENOENT') && inputs.find(([, { from }]) => from === error.path)) || [];
-      throw name
-        ? invalidManifest(`inputs.${name}.from`, `leads to ${error.path}, which does not exist`)
-        : error;
+      throw blameMissingSource(manifest, error);
     });
   note(`Started ${ws.id}.`);
   return finish(call, ws, recipe, watch, () => ws.saveProgress({ commandLine: recipe }));

@@ -4,7 +4,8 @@ import type { Socket } from 'node:net';
 import { hasCode, RootguardError } from '../errors.js';
 import { invalidOption } from '../options.js';
 import { bubblewrap } from './bubblewrap.js';
-import { wasWritable } from './grants.js';
+import { writableAbove } from './grants.js';
+import { mountOf } from './host.js';
 import { type Job, type Sandbox, unavailable } from './job.js';
 import { seatbelt } from './seatbelt.js';
 import { arrange, isWithin } from './view.js';
@@ -30,8 +31,13 @@ let checkedWith: string | undefined;
 function trustedPath(unsafe: readonly string[]): string {
   const directories = (process.env.PATH ?? '/usr/bin:/bin').split(':');
   const isSafe = (path: string): boolean =>
-    path.startsWith('/') && !wasWritable(path) && !unsafe.some((top) => isWithin(path, top));
-  return directories.filter(isSafe).join(':') || '/dev/null';
+    !writableAbove(path) && !unsafe.some((top) => isWithin(path, top));
+  const reals = directories.flatMap((path) => {
+    const real = path.startsWith('/') && isSafe(path) && mountOf(path, 'read')?.path;
+    return real && isSafe(real) ? [real] : [];
+  });
+  // An empty PATH would mean the working directory.
+  return reals.join(':') || '/dev/null';
 }
 
 /** This platform's sandbox, tried once for real. Throws `sandbox_unavailable` with the fix. */

@@ -1,18 +1,43 @@
 // The paths that a caller adds to what a command sees.
 import { RootguardError } from '../errors.js';
-import { mountOf } from './host.js';
-import { isWithin, type View } from './view.js';
+import { fromBytes, toNative } from '../native/names.js';
+import { Op, type Result } from '../native/table.js';
+import type { Task } from '../native/task.js';
+import { hasFailed } from '../tree/each.js';
+import { host, mountOf } from './host.js';
+import { ancestorsOf, isWithin, type View } from './view.js';
 
 const { resolve } = process.getBuiltinModule('node:path');
 
 type Granted = 'read' | 'write';
 
-// Every spelling of each directory that a command of this process could write to, with its real
-// path. A link in one of them may be a command's.
-const everWritable = new Map<string, string>();
+const MOST_LINKS = 40;
 
-export function wasWritable(path: string): boolean {
-  return [...everWritable.keys()].some((top) => isWithin(path, top));
+// The real path of each directory that a command of this process could write to.
+const everWritable = new Set<string>();
+
+/** The outermost directory at or above `path` that a command could write to, if any. */
+export function writableAbove(path: string): string | undefined {
+  return [path, ...ancestorsOf(path)].findLast((top) => everWritable.has(top));
+}
+
+/** Where `path` ends, and the real path of each link that it passes. */
+function* trace(path: string): Task<{ end: string; links: string[] }> {
+  const links: string[] = [];
+  const names = path.split('/').reverse();
+  let end = '/';
+  while (names.length > 0 && links.length <= MOST_LINKS) {
+    const next = resolve(end, names.pop() as string);
+    const says: Result = yield [Op.readlink, host().handle, toNative(next.slice(1) || '.')];
+    if (hasFailed(says)) end = next;
+    else {
+      const target = fromBytes(says as Buffer);
+      links.push(next);
+      names.push(...target.split('/').reverse());
+      if (target.startsWith('/')) end = '/';
+    }
+  }
+  return { end, links };
 }
 
 function refuse(key: Granted, path: string, fault: string): RootguardError {
@@ -23,10 +48,12 @@ function refuse(key: Granted, path: string, fault: string): RootguardError {
 function faultIn(path: string, real: string, hidden: readonly string[]): string | undefined {
   if (real === '/' || real === '/tmp' || isWithin(real, '/proc') || isWithin(real, '/dev'))
     return 'cannot be shared, because a command has its own /tmp, /proc and /dev';
-  const secret = hidden.find((top) => isWithin(real, top));
+  const { end, links } = host().sync(trace(path));
+  if (end !== real) return 'changed while it was looked at';
+  const secret = hidden.find((top) => [real, ...links].some((place) => isWithin(place, top)));
   if (secret) return `lies in ${secret}, where a command sees only its own run`;
-  for (const [spelling, top] of everWritable) {
-    if (isWithin(path, spelling) && !isWithin(real, top))
+  for (const top of links.map(writableAbove)) {
+    if (top && !isWithin(real, top))
       return `leads out of ${top} through a link that a command could have made`;
   }
   return undefined;
@@ -44,7 +71,7 @@ export function grantedView(
       if (!mount) throw refuse(key, path, 'does not exist or cannot be reached');
       const fault = faultIn(path, mount.path, hidden);
       if (fault) throw refuse(key, path, fault);
-      if (key === 'write') everWritable.set(path, mount.path).set(mount.path, mount.path);
+      if (key === 'write') everWritable.add(mount.path);
       view.mounts.push(mount);
       if (mount.path !== path) view.aliases.push({ path, real: mount.path });
     }

@@ -27,7 +27,7 @@ export function mountOf(path: string, access: Access): Mount | undefined {
     const stats = host().sync(stat(host(), real));
     return { path: real, access, isDirectory: stats.isDirectory() };
   } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES')) return undefined;
+    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP')) return undefined;
     throw error;
   }
 }

@@ -24,7 +24,7 @@ describe.skipIf(!hasSandbox)('a command cannot', () => {
         (it) => `perl -e 'rename "${it}", "${it}2" or die'`,
       ),
       ...['touch new', 'touch inputs/new', 'touch work/repo/.git/hook', 'cat state.json'],
-      ...['mount -o remount,rw,bind inputs', 'umount work/repo/.git', 'unshare -Urm true'],
+      ...['mount -o remount,rw,bind inputs', 'umount work/repo/.git', 'unshare --user true'],
       'touch work/allowed',
     ];
     let result;
@@ -202,8 +202,18 @@ describe.skipIf(!hasSandbox)('a planted link widens nothing', () => {
     const { ws, sh, top, outside } = await startRun();
     const cache = join(plant(top, { 'cache/tools/t': 't' }), 'cache');
     await sh(`rm -r ${cache}/tools && ln -s ${outside} ${cache}/tools`, { write: [cache] });
-    const error = await failureOf(() => ws.spawn('true', [], { read: [`${cache}/tools`] }));
-    expect(error.message).toContain('through a link that a command could have made');
+    plant(top, { alias: { link: 'cache' }, shortcut: { link: 'cache/../cache/tools' } });
+    for (const path of [`${cache}/tools`, `${top}/alias/tools`, `${top}/shortcut`]) {
+      const error = await failureOf(() => ws.spawn('true', [], { read: [path] }));
+      expect(error.message).toContain('through a link that a command could have made');
+    }
+  });
+
+  test('at a path in the run that the controller names', async () => {
+    const { ws, sh, dir, outside } = await startRun();
+    await sh(`ln -s ${outside} work/cache`);
+    const error = await failureOf(() => ws.spawn('true', [], { write: [`${dir}/work/cache`] }));
+    expect(error.message).toContain('where a command sees only its own run');
   });
 
   test('nor does a program planted on the PATH', async () => {
