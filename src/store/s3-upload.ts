@@ -7,19 +7,13 @@ import {
   type S3Client,
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
+import { deadline } from './s3-deadlines.js';
 import type { PutOptions } from './store.js';
 
 const SMALLEST_PART = 8 * 1024 * 1024;
 const MOST_PARTS = 10_000;
 const PARTS_AT_ONCE = 3;
-const BRIEF_REQUEST = 30_000;
 const LONG_REQUEST = 15 * 60_000;
-
-/** The SDK waits for ever on a server that has gone silent, unless it is told otherwise. */
-export function deadline(signal?: AbortSignal, ms = BRIEF_REQUEST): { abortSignal: AbortSignal } {
-  const timeout = AbortSignal.timeout(ms);
-  return { abortSignal: signal ? AbortSignal.any([signal, timeout]) : timeout };
-}
 
 /** Regroups chunks into parts of `size`. A part is good until `PARTS_AT_ONCE` more are asked for. */
 async function* partsOf(chunks: AsyncIterable<Uint8Array>, size: number): AsyncGenerator<Buffer> {

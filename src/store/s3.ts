@@ -12,7 +12,8 @@ import {
 } from '@aws-sdk/client-s3';
 import { checkOptions, invalidOption } from '../options.js';
 import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
-import { deadline, upload } from './s3-upload.js';
+import { attentively, beforeSilence, deadline } from './s3-deadlines.js';
+import { upload } from './s3-upload.js';
 import { idOf, type PutOptions, RECORD, type Store } from './store.js';
 
 /** Options of `s3Store`. */
@@ -117,18 +118,11 @@ class S3Store implements Store {
   }
 
   async get(key: string, signal?: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
-    // Only the answer has a deadline: its body takes as long as its reader does.
     const silence = new AbortController();
-    const { abortSignal: late } = deadline();
-    const giveUp = (): void => silence.abort(late.reason);
-    late.addEventListener('abort', giveUp);
-    try {
-      const abortSignal = signal ? AbortSignal.any([signal, silence.signal]) : silence.signal;
-      const request = this.client.send(new GetObjectCommand(this.#at(key)), { abortSignal });
-      return (await unless(ABSENT, request))?.Body as AsyncIterable<Uint8Array> | undefined;
-    } finally {
-      late.removeEventListener('abort', giveUp);
-    }
+    const abortSignal = signal ? AbortSignal.any([signal, silence.signal]) : silence.signal;
+    const request = this.client.send(new GetObjectCommand(this.#at(key)), { abortSignal });
+    const body = (await beforeSilence(silence, unless(ABSENT, request)))?.Body;
+    return body && attentively(silence, body as AsyncIterable<Uint8Array>);
   }
 
   async *list(id: string): AsyncIterable<string> {

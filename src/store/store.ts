@@ -19,11 +19,11 @@ export interface PutOptions {
  * run's id. Records change, by conditional writes only; an object is written once.
  */
 export interface Store {
-  /** Set if several directories or machines may use the store: how long a silent owner keeps a run. */
+  /** How long a silent owner keeps its run. Default: `'60s'`. */
   readonly lease?: Duration | undefined;
   /** The URL of an object. For `''`, that of the store. */
   url(key: string): string;
-  /** Every id that anything is stored under. */
+  /** Every id that anything is stored under. It may also give that of an empty folder. */
   ids(): AsyncIterable<string>;
   readRecord(id: string): Promise<{ text: string; version: string } | undefined>;
   /** Writes durably if the record has `ifVersion` (`null`: is absent). Gives the new version, if so. */

@@ -79,6 +79,10 @@ function* bytesOf(run: RunDirectory, leaf: Leaf, place: string): Task<Buffer | n
   return file ? bytes.subarray(0, yield* file.closeAfter(file.read(bytes, 0))) : null;
 }
 
+function gitMode(leaf: Leaf): number {
+  return leaf.type === 'l' ? 0o120000 : isExecutable(leaf) ? 0o100755 : 0o100644;
+}
+
 export function* changesOf(run: RunDirectory, name: string): Task<Changes> {
   const baseline = yield* editableBaseline(run, name);
   const found = yield* differences(baseline);
@@ -92,11 +96,14 @@ export function* changesOf(run: RunDirectory, name: string): Task<Changes> {
       diff += `Files ${JSON.stringify(`a/${shown}`)} and ${JSON.stringify(`b/${shown}`)} differ\n`;
       continue;
     }
-    diff += unifiedDiff(
-      shown,
-      before ? yield* bytesOf(run, before, baseline.placeOf(before)) : null,
-      after ? yield* bytesOf(run, after, beneath(`work/${name}`, path)) : null,
-    );
+    const old = before ? yield* bytesOf(run, before, baseline.placeOf(before)) : null;
+    const now = after ? yield* bytesOf(run, after, beneath(`work/${name}`, path)) : null;
+    const modes = { before: before && gitMode(before), after: after && gitMode(after) };
+    // To git, a file that becomes a link is deleted and then added.
+    diff +=
+      before?.type === after?.type
+        ? unifiedDiff(shown, old, now, modes)
+        : unifiedDiff(shown, old, null, modes) + unifiedDiff(shown, null, now, modes);
   }
   return { files: found.map((difference) => describe(name, difference)), diff };
 }

@@ -96,7 +96,7 @@ export class RunDirectory {
     manifestText: string,
     more: Pick<State, 'status' | 'progress'>,
   ): Promise<RunDirectory> {
-    const state: State = { format: FORMAT, copy: newKey(), store: home.store.url(''), ...more };
+    const state: State = { format: FORMAT, copy: newKey(), store: home.sharedStore, ...more };
     await runAsync(writeAtomic(stage, MANIFEST, manifestText));
     await runAsync(writeState(stage, '.', state));
     return new RunDirectory(stage, manifestText, state, id);

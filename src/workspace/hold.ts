@@ -59,6 +59,7 @@ export class Hold {
   /** Throws `workspace_busy` if someone else, here or elsewhere, holds the run. */
   static async take(home: Home, id: string, options: HoldOptions = {}): Promise<Hold> {
     const { waits, now, damagedToo } = options;
+    await home.stopping.get(id);
     for (const deadline = Date.now() + PATIENCE; ; await sleep(25)) {
       const lock = await home.locks.run((locks) => takeLock(locks, id));
       const hold = lock && new Hold(home, id, lock, now);

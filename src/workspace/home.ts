@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import { hasCode, RootguardError } from '../errors.js';
 import { realPathOf } from '../guard/trusted.js';
+import { DEFAULT_LEASE, leaseOf } from '../store/duration.js';
 import { Folder } from '../store/folder.js';
 import { LocalStore } from '../store/local.js';
 import type { Store } from '../store/store.js';
@@ -14,7 +15,7 @@ import {
   type StoredDelivery,
   type StoredFile,
 } from './record.js';
-import { readState, type State } from './state.js';
+import { isForeign, readState, type State } from './state.js';
 
 export interface Stored {
   record: RunRecord;
@@ -31,6 +32,10 @@ export class Home {
   readonly runs: Folder;
   readonly locks: Folder;
   readonly store: Store;
+  /** The store's URL, unless it is this directory's own. */
+  readonly sharedStore: string | null;
+  /** The runs of this process that are on their way out of `running`. */
+  readonly stopping = new Map<string, Promise<void>>();
   /** Milliseconds. Undefined if the store is this directory's own, so that the locks tell all. */
   readonly lease: number | undefined;
   /** The delivery that was last read from, so that reading all its files reads its record once. */
@@ -44,7 +49,8 @@ export class Home {
     this.runs = new Folder(join(dir, 'runs'));
     this.locks = new Folder(join(dir, 'locks'));
     this.store = store ?? new LocalStore(join(dir, 'store'), undefined);
-    this.lease = store && lease;
+    this.sharedStore = store?.url('') ?? null;
+    this.lease = store && (lease ?? leaseOf(DEFAULT_LEASE));
   }
 
   /** The real paths of all that an agent must never be given. */
@@ -99,6 +105,11 @@ export class Home {
   /** The token of the run's directory here, if it has one that can be read. */
   async copyHere(id: string): Promise<string | null> {
     return (await this.readState(id).catch(() => undefined))?.copy ?? null;
+  }
+
+  /** Whether the directory here is that of a run with the same id in another store. */
+  async isForeign(id: string, record: RunRecord | undefined): Promise<boolean> {
+    return isForeign(await this.readState(id).catch(() => undefined), record, this.sharedStore);
   }
 
   isLocked(id: string): Promise<boolean> {

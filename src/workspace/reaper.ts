@@ -44,14 +44,14 @@ class Reaping {
 
   async #sight(id: string, record: RunRecord | undefined, isHere: boolean): Promise<Sighting> {
     const { home, now } = this;
-    const state = isHere && record?.copy !== null ? await home.readState(id) : undefined;
-    const sharedStore = home.lease === undefined ? undefined : home.store.url('');
-    return { record, isHere, state, sharedStore, now };
+    const state = isHere ? await home.readState(id) : undefined;
+    return { record, isHere, state, sharedStore: home.sharedStore, now };
   }
 
   /** Gives the record of a run whose lease has lapsed by `now`, but not yet by the clock. */
   async visit(id: string): Promise<Verdict | Stored | undefined> {
     const { home, seen, now } = this;
+    await home.stopping.get(id);
     if (seen.locked.has(id) && (await home.isLocked(id))) return ALIVE;
     const stored = await home.readRecord(id);
     let record = stored?.record;
@@ -66,12 +66,14 @@ class Reaping {
       !record && seen.stored.has(id) ? await home.collect((store) => store.list(id)) : undefined;
     const hasStrays = keys?.every(isOurs);
     const hasDebris = hasStrays || seen.staged.has(id) || seen.locked.has(id);
-    if (this.dryRun || !(verdict?.step || hasDebris))
-      return verdict ?? (hasDebris ? DEBRIS : undefined);
+    // Some servers list an empty folder for a while, which is not worth a report.
+    const isWorthSaying = seen.staged.has(id) || seen.locked.has(id) || (hasStrays && keys?.length);
+    const otherwise = isWorthSaying ? DEBRIS : undefined;
+    if (this.dryRun || !(verdict?.step || hasDebris)) return verdict ?? otherwise;
     return Hold.during(home, id, { now }, async (hold) => {
       await clearStaging(home, id);
       if (hasStrays && !hold.record) await this.#clearStrays(hold, keys?.length ?? 0);
-      return (await this.#tend(hold)) ?? DEBRIS;
+      return (await this.#tend(hold)) ?? otherwise;
     });
   }
 

@@ -1,7 +1,7 @@
 // What is due for a run that nobody holds. This only decides, one step at a time.
 import { isoTime } from './format.js';
 import type { RunRecord } from './record.js';
-import type { State } from './state.js';
+import { isForeign, type State } from './state.js';
 import type { Reaped } from './types.js';
 
 // A directory whose record is gone has nothing to say how long it was to be kept.
@@ -12,8 +12,8 @@ export interface Sighting {
   /** Whether runs/ID exists here. */
   isHere: boolean;
   state: State | undefined;
-  /** The URL of the store, if other directories may use it too. */
-  sharedStore: string | undefined;
+  /** The store's URL, unless it is this directory's own. */
+  sharedStore: string | null;
   now: number;
 }
 
@@ -65,8 +65,10 @@ export function nextFor(sighting: Sighting): Verdict | undefined {
   const { record, isHere, state, sharedStore, now } = sighting;
   if (!record) {
     if (!state) return undefined;
-    if (state.store === sharedStore) return forSuperseded(state, ORPHAN_KEEP, now);
-    return kept(`this store has no record of it; it was made with ${state.store}`);
+    if (state.store !== sharedStore)
+      return kept(`it belongs to ${state.store ?? 'the default store'}`);
+    // Only another machine removes a record before its directory.
+    return sharedStore ? forSuperseded(state, ORPHAN_KEEP, now) : kept('its record is missing');
   }
   const { status, delivery, copy, keep } = record;
   if (record.removed)
@@ -74,7 +76,7 @@ export function nextFor(sighting: Sighting): Verdict | undefined {
   if (status === 'running') return kept('its process is gone', 'markCrashed');
   if (delivery && !delivery.expired && now >= Date.parse(delivery.expiresAt))
     return { action: 'expired', reason: 'its delivery has expired', step: 'expireDelivery' };
-  if (!isHere) return forStored(record, sighting);
+  if (!isHere || isForeign(state, record, sharedStore)) return forStored(record, sighting);
 
   if (copy === null)
     return { action: 'removed', reason: 'its directory had been given up', step: 'discard' };

@@ -27,6 +27,7 @@ export const RUNS_AT_ONCE = 16;
 
 /** The record, with `crashed` for a running one whose owner is gone. */
 async function observe(home: Home, id: string): Promise<RunRecord | undefined> {
+  await home.stopping.get(id);
   for (let stored = await home.readRecord(id); stored && !stored.record.removed; ) {
     const { record, version } = stored;
     if (record.status !== 'running') return record;
@@ -140,17 +141,20 @@ export async function apply(
 
 /** Removes all of a run that is here or in the store. A reaper finishes what a crash cuts short. */
 export async function erase(hold: Hold): Promise<void> {
+  const { home, id } = hold;
+  const isForeign = await home.isForeign(id, hold.record);
   await hold.update({ removed: true, copy: null, delivery: null, checkpoint: null });
   await hold.sweep();
-  await clearStaging(hold.home, hold.id);
-  await removeRunDirectory(hold.home, hold.id);
+  await clearStaging(home, id);
+  if (!isForeign) await removeRunDirectory(home, id);
   await hold.deleteRecord();
 }
 
 export async function remove(home: Home, id: string): Promise<void> {
   checkId(id);
   await Hold.during(home, id, { waits: true, damagedToo: true }, async (hold) => {
-    if (!hold.record && !(await home.copyHere(id))) throw noSuchRun(id);
+    const isHere = (await home.copyHere(id)) && !(await home.isForeign(id, hold.record));
+    if (!hold.record && !isHere) throw noSuchRun(id);
     await erase(hold);
   });
 }

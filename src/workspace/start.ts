@@ -103,7 +103,7 @@ async function takeOver(hold: Hold, run: RunDirectory, watch: Watch, before?: ()
   const running = { status: 'running', error: null, stoppedAt: null } as const;
   const epoch = (hold.record as RunRecord).epoch + 1;
   await before?.();
-  if (!hold.record?.delivery) await run.save({ status: 'running' });
+  if (!hold.record?.delivery) await run.save({ status: 'running', store: hold.home.sharedStore });
   hold.copy = copy;
   await hold.update(({ delivery }) => ({
     ...(delivery ? {} : running),
@@ -125,6 +125,10 @@ export function nothingLeft(home: Home, { id, delivery, copy }: RunRecord): Root
 async function fromCheckpoint(hold: Hold, record: RunRecord, options: ResumeOptions) {
   const { home, id } = hold;
   if (!record.checkpoint) throw nothingLeft(home, record);
+  if (await home.isForeign(id, record)) {
+    const message = `A run "${id}" of another store has its directory beneath ${home.dir}. Resume under another dir.`;
+    throw new RootguardError('workspace_exists', message, { id });
+  }
   const index = await readIndex(home, id, record.checkpoint, options.signal);
   await authorize(parseManifest(index.manifest, id), options);
   // The lease keeps other machines from changing the checkpoint while it is read.

@@ -5,6 +5,7 @@ import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
 import { ifPresent } from '../store/folder.js';
 import { type FORMAT, parseStored, toStored } from './format.js';
+import type { RunRecord } from './record.js';
 import type { Status } from './types.js';
 
 export const STATE = 'state.json';
@@ -13,13 +14,21 @@ export interface State {
   format: typeof FORMAT;
   /** This directory's token. It has the newest work while the record names it. */
   copy: string;
-  /** The URL of the store that has the record. */
-  store: string;
+  /** The URL of the store that has the record, or null for the default one. */
+  store: string | null;
   /** For people. The record has the last word. */
   status: Status;
   progress?: unknown;
   /** When a reaper first saw that the run had moved on without this directory. */
   supersededAt?: string;
+}
+
+export function isForeign(
+  state: State | undefined,
+  record: RunRecord | undefined,
+  store: State['store'],
+): boolean {
+  return state !== undefined && state.store !== store && state.copy !== record?.copy;
 }
 
 export function* readState(runs: Guard, id: string): Task<State | undefined> {

@@ -119,8 +119,10 @@ export class Tenure {
     const error = reason === undefined ? null : messageOf(reason).slice(0, LONGEST_ERROR);
     const why = `the run is ${status.replace('_', ' ')}`;
     const stopping = this.#letGo(this.#halt(`${why}, so nothing more can be changed`), error);
-    this.#stopping = stopping.catch(() => {});
-    const message = `Run "${this.#run.id}" has stopped: ${why}${error ? ` (${error})` : ''}.`;
+    const { id } = this.#run;
+    this.#stopping = stopping.catch(() => {}).then(() => void this.home.stopping.delete(id));
+    this.home.stopping.set(id, this.#stopping);
+    const message = `Run "${id}" has stopped: ${why}${error ? ` (${error})` : ''}.`;
     const stopped = new RootguardError('invalid_state', message, { status, cause: reason });
     this.#aborter.abort(status === 'crashed' ? reason : stopped);
     return stopping;

@@ -2,6 +2,7 @@
 import { hasCode, systemError } from '../errors.js';
 import { open } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
+import { describeLink } from '../guard/link-type.js';
 import type { EntryType } from '../guard/listing.js';
 import { isMissing } from '../guard/metadata.js';
 import type { OpenFile } from '../guard/open-file.js';
@@ -138,7 +139,9 @@ export function* copyOne(
 
 /** Makes a link that says `target`, wherever that leads. */
 export function* makeLink(guard: Guard, path: string, target: string): Task<void> {
-  const made: Result = yield [Op.symlink, guard.handle, toNative(path), 0, 0, 0, toNative(target)];
+  const [kind] = yield* describeLink(new Route(guard, 'peek', 'symlink', path), target, undefined);
+  const says = toNative(target);
+  const made: Result = yield [Op.symlink, guard.handle, toNative(path), kind, 0, 0, says];
   if (hasFailed(made)) throw errorOf(made, 'symlink', guard, path);
 }
 

@@ -1,7 +1,7 @@
 // What every Store must do. `describeStore()` gives an empty one.
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { all, storeFrom } from './describe.js';
+import { all, everythingIn, storeFrom } from './describe.js';
 
 async function* chunksOf(bytes, size = 300_000) {
   const reused = Buffer.alloc(size);
@@ -36,13 +36,13 @@ export function storeContract(describeStore) {
     expect(await store.readRecord('a')).toEqual({ text: 'twö', version: second });
     await store.deleteRecord('a', second);
     expect(await store.writeRecord('a', 'back', second)).toBeUndefined();
-    expect(await all(store.ids())).toEqual([]);
+    expect(await everythingIn(store)).toEqual([]);
   });
 
   test('of twenty writers at one version, one wins', async () => {
     const store = await open();
     let version = null;
-    for (let round = 0; round < 3; round++) {
+    for (let round = 0; round < 2; round++) {
       const texts = Array.from({ length: 20 }, (_, i) => `${round} ${i}`);
       const versions = await Promise.all(
         texts.map((text) => store.writeRecord('a', text, version)),

@@ -20,6 +20,16 @@ export async function storeFrom(description) {
   return s3Store({ client: await s3Client(endpoint), ...options });
 }
 
+/** The key of every record and object. */
+export async function everythingIn(store) {
+  const keys = [];
+  for await (const id of store.ids()) {
+    if (await store.readRecord(id)) keys.push(`${id}/run.json`);
+    keys.push(...(await all(store.list(id))));
+  }
+  return keys;
+}
+
 export async function all(iterable) {
   const items = [];
   for await (const item of iterable) items.push(item);

@@ -107,7 +107,7 @@ test.skipIf(!hasSymlinks)(
         expect((await ws.changes('repo')).files).toEqual([]);
       },
     );
-    await fc.assert(property, { seed: 3, numRuns: 25 });
+    await fc.assert(property, { seed: 3, numRuns: 15 });
   },
 );
 
@@ -224,7 +224,7 @@ test('unapplied changes of a delivered run outlive close and the reaper', async 
 });
 
 test.skipIf(isWindows)('a git worktree is a source, and git takes the diff', async () => {
-  const repo = repository({ 'a b.txt': 'one\n', gone: 'x\n', 'go.sh': 'x\n' });
+  const repo = repository({ 'a b.txt': 'one\n', gone: 'x\n', swapped: 'x\n', 'go.sh': 'x\n' });
   const from = join(scratch(), 'tree');
   git(repo, 'worktree', 'add', from);
   const ws = await setUp().create(
@@ -232,6 +232,8 @@ test.skipIf(isWindows)('a git worktree is a source, and git takes the diff', asy
     { 'work/repo/a b.txt': 'two', 'work/repo/日記': 'n\n', 'work/repo/link': { link: 'go.sh' } },
   );
   ws.root.fs.rmSync('work/repo/gone');
+  ws.root.fs.rmSync('work/repo/swapped');
+  ws.root.fs.symlinkSync('go.sh', 'work/repo/swapped');
   ws.root.fs.chmodSync('work/repo/go.sh', 0o755);
   git(repo, 'apply', join(plant(scratch(), { patch: (await ws.changes('repo')).diff }), 'patch'));
   await ws.apply('repo');

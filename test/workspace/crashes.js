@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { all, storeFrom } from '../store/describe.js';
+import { everythingIn, storeFrom } from '../store/describe.js';
 import { plant, scratch } from '../support/scratch.js';
 import { allow, inDays, leftIn, setUp, startWorker, until } from './set-up.js';
 
@@ -45,7 +45,7 @@ async function checkWreck({ dir, store: description, top, said }) {
   const resuming = info && !delivery && workspaces.resume(said.checkpoint ?? 'run', allow);
   const ws = await (said.created
     ? resuming
-    : resuming?.catch((error) => expect(error.code).toBe('not_found')));
+    : resuming?.catch((error) => void expect(error.code).toBe('not_found')));
   if (ws) {
     const { version } = ws.manifest.inputs.order;
     expect(ws.root.fs.readFileSync('inputs/order', 'utf8')).toBe(
@@ -75,7 +75,7 @@ async function checkWreck({ dir, store: description, top, said }) {
     expect(String(await workspaces.read(ref))).toBe(REPORT);
   await reap(40);
   expect(leftIn(dir)).toEqual([]);
-  if (store) expect(await all(store.ids())).toEqual([]);
+  if (store) expect(await everythingIn(store)).toEqual([]);
 }
 
 export async function killAtRandom(count, describeStore = () => undefined) {

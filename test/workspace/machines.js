@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { all, storeFrom } from '../store/describe.js';
+import { everythingIn, storeFrom } from '../store/describe.js';
 import { isWindows } from '../support/platform.js';
 import { failureOf, plant, scratch } from '../support/scratch.js';
 import { coded, inDays, leftIn, setUp, startWorker, until } from './set-up.js';
@@ -61,7 +61,7 @@ export function severalMachines(describeStore) {
     ]);
     expect(String(await there.workspaces.read(delivery.artifacts[0].ref))).toBe('ok');
     expect(await there.workspaces.reap(inDays(31))).toMatchObject([{ action: 'expired' }]);
-    expect([await all(store.ids()), leftIn(here.dir), leftIn(there.dir)]).toEqual([[], [], []]);
+    expect([await everythingIn(store), leftIn(here.dir), leftIn(there.dir)]).toEqual([[], [], []]);
   });
 
   test.skipIf(isWindows)(
@@ -123,7 +123,7 @@ export function severalMachines(describeStore) {
     await there.workspaces.remove('run');
     expect(await here.workspaces.reap()).toMatchObject([{ action: 'kept' }]);
     expect(await here.workspaces.reap(inDays(2))).toMatchObject([{ action: 'removed' }]);
-    expect([await all(store.ids()), leftIn(here.dir)]).toEqual([[], []]);
+    expect([await everythingIn(store), leftIn(here.dir)]).toEqual([[], []]);
   });
 
   test('of several machines that resume at once, one gets the run', async () => {

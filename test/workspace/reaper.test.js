@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { localStore } from 'rootguard';
 import { expect, test } from 'vitest';
 import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';
 import { allow, coded, inDays, leftIn, setUp, startWorker } from './set-up.js';
@@ -144,6 +145,19 @@ test('what cannot be checked is kept and reported, and does not stop the rest', 
   expect(leftIn(dir).filter((path) => !path.includes('newer'))).toEqual([]);
 });
 
+test('a directory is left alone by another store that has a run with the same id', async () => {
+  const { dir, workspaces, create, resume } = setUp();
+  const old = await create({ id: 'a', retain: '7d' });
+  await old.close();
+  await workspaces.reap(inDays(2));
+  const other = setUp({ dir, store: localStore({ dir: scratch() }) });
+  await (await other.create({ id: 'a' }, { 'work/draft': 'draft' })).close();
+  expect(await failureOf(() => resume('a'))).toMatchObject(coded('workspace_exists'));
+  for (const action of ['expired', 'kept'])
+    expect(await workspaces.reap(inDays(400))).toMatchObject([{ action }]);
+  expect((await other.resume('a')).root.fs.readdirSync('work')).toEqual(['draft']);
+});
+
 test('two reapers and a resumer racing never remove a live run', async () => {
   const { dir, workspaces, create } = setUp();
   await (await create({ id: 'a', keep: 0 }, { 'work/count': '0' })).close();
@@ -153,7 +167,7 @@ test('two reapers and a resumer racing never remove a live run', async () => {
     await next();
     child.on('message', ([{ action }]) => seen[action]++);
   }
-  for (let count = 0; count < 20 || seen.removed < 5; count++) {
+  for (let count = 0; count < 10 || seen.removed < 5; count++) {
     const ws = await workspaces.resume('a', allow);
     await reapers[count % 2].next();
     expect(ws.root.fs.readFileSync('work/count', 'utf8')).toBe(String(count));

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { isLinux } from '../support/platform.js';
 import { failureOf, plant, refused } from '../support/scratch.js';
-import { coded, inDays, setUp, startWorker, until } from './set-up.js';
+import { coded, inDays, setUp, startWorker } from './set-up.js';
 
 test.each([
   ['suspended', (ws) => ws.close(), undefined],
@@ -43,9 +43,9 @@ test('a run times out, each resume gets the time anew, and an unclosed one is re
     const ws = await start();
     expect(ws.status).toBe('running');
     await once(ws.signal, 'abort');
-    await until(async () => (await workspaces.get('a')).status === 'timed_out');
+    expect((await workspaces.get('a')).status).toBe('timed_out');
   }
-  await until(async () => (await workspaces.reap(inDays(2)))[0].action === 'removed');
+  expect((await workspaces.reap(inDays(2)))[0].action).toBe('removed');
   expect(patient.status).toBe('running');
 });
 

@@ -1,0 +1,52 @@
+// What format 1 stored must open in every later release, so these fixtures are never rewritten.
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { failureOf, plant, scratch } from '../support/scratch.js';
+import { coded, setUp } from './set-up.js';
+
+const REPORT = 'rootguard://delivered/5bc1aa97e1eb97d87099-1r751tsa4/report.json';
+const CHECKPOINT = 'rootguard://suspended/checkpoint-839575512b699ca5a830';
+
+function openFixture() {
+  const dir = join(scratch(), 'agent');
+  fs.cpSync(new URL('../fixtures/format-1', import.meta.url), dir, { recursive: true });
+  return setUp({ dir });
+}
+
+test('a delivery of format 1 is read by its ref', async () => {
+  const { workspaces } = openFixture();
+  expect(String(await workspaces.read(REPORT))).toBe('{"total":145}');
+  expect(await workspaces.get('delivered')).toMatchObject({
+    owner: 'alice',
+    delivery: { artifacts: [{ ref: REPORT }], inputs: { 'order.json': { version: '12' } } },
+  });
+});
+
+test.each([
+  ['directory', 2],
+  ['checkpoint', 1],
+])('a run of format 1 is resumed from its %s', async (from, step) => {
+  const { dir, resume } = openFixture();
+  if (from === 'checkpoint') fs.rmSync(join(dir, 'runs/suspended'), { recursive: true });
+  const ws = await resume(CHECKPOINT);
+  expect(ws.progress).toEqual({ step });
+  await ws.root.write('work/project/debug.log', '');
+  expect(await ws.changes('project')).toEqual({
+    files: [{ path: 'a.txt', status: 'modified' }],
+    diff: expect.stringContaining('-two\n+three\n'),
+  });
+  expect((await ws.deliver()).artifacts).toMatchObject([{ name: 'draft.md' }]);
+});
+
+test.each([
+  'store/suspended/run.json',
+  'runs/suspended/state.json',
+  'runs/suspended/manifest.json',
+])('a later format in %s is refused', async (path) => {
+  const { dir, resume } = openFixture();
+  plant(dir, {
+    [path]: fs.readFileSync(join(dir, path), 'utf8').replace(/"format": ?1/, '"format":2'),
+  });
+  expect(await failureOf(() => resume('suspended'))).toMatchObject(coded('unsupported_format'));
+});
