@@ -1,1 +1,1 @@
-ROOTGUARD_TESTS=all npx vitest run test/mcp/large-tree.ci.test.js
+ROOTGUARD_TESTS=all npx vitest run test/mcp/extremes.ci.test.js

@@ -73,7 +73,7 @@ const CHANGES = [
 // A server gets faster over its first few thousand calls, so both have them before the clock starts.
 async function start(command, dir, ...flags) {
   const server = await connect([...command, dir, ...flags]);
-  for (let i = 0; i < 2000; i++) await server.ok('list_allowed_directories', {});
+  for (let i = 0; i < 1500; i++) await server.ok('list_allowed_directories', {});
   return server;
 }
 
@@ -85,7 +85,7 @@ async function* looking(dir) {
     compare({
       work: `${name}, ${size}${remark}`,
       target,
-      rounds: target > 1 ? 3 : 15,
+      rounds: target > 1 ? 3 : 11,
       ours: () => us.ok(name, input),
       peers: { [PEER]: () => theirs.ok(name, input) },
     });
@@ -102,22 +102,22 @@ async function* looking(dir) {
   }
 }
 
-async function* changing(disk) {
+async function* changing(disk, changes, ...flags) {
   const servers = [];
   try {
-    for (const command of [OURS, REFERENCE]) {
+    for (const command of [[...OURS, ...flags], REFERENCE]) {
       const dir = scratch(disk);
       for (const name of ['new', 'dir-0']) fs.mkdirSync(join(dir, name));
       fs.writeFileSync(join(dir, 'file-0'), SMALL);
       servers.push(await start(command, dir));
     }
-    for (const [name, size, inputFor] of CHANGES) {
+    for (const [name, size, inputFor] of changes) {
       const [ours, theirs] = servers.map(({ ok }) => {
         let calls = 0;
         return () => ok(name, inputFor(calls++));
       });
-      const work = `${name}, ${size}, ${disk}`;
-      yield await compare({ work, target: 1, rounds: 15, ours, peers: { [PEER]: theirs } });
+      const work = `${name}, ${size}, ${[disk, ...flags].join(' ')}`;
+      yield await compare({ work, target: 1, rounds: 11, ours, peers: { [PEER]: theirs } });
     }
   } finally {
     for (const server of servers) await server.close();
@@ -134,6 +134,9 @@ export default async function* () {
     peers: { [PEER]: launch(REFERENCE) },
   });
   yield* looking(dir);
-  yield* changing('tmpfs');
-  yield* changing('disk');
+  yield* changing('tmpfs', CHANGES);
+  yield* changing('disk', CHANGES);
+  // The reference server never waits for the disk.
+  const writes = CHANGES.filter(([name]) => /^(write|edit)/.test(name));
+  yield* changing('disk', writes, '--no-fsync');
 }

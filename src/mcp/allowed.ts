@@ -1,10 +1,9 @@
 // Opening the directories that the operator or the client names.
 import { sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { RootguardError } from '../errors.js';
 import { Guard } from '../guard/guard.js';
 import type { RootOptions } from '../guard/rules.js';
-import { beneath, expandHome } from '../tools/directories.js';
+import { beneath, expand } from '../tools/directories.js';
 import { printable } from '../tools/output.js';
 
 export function warn(message: string): void {
@@ -31,7 +30,7 @@ function repeatedAt(inner: string[], rules: RootOptions): RootOptions {
 export function openAll(names: readonly string[], rules: RootOptions): Guard[] {
   const opened = names.flatMap((name) => {
     try {
-      const path = name.startsWith('file:') ? fileURLToPath(name) : expandHome(name);
+      const path = expand(name);
       return [{ path, guard: Guard.open(path, rules) }];
     } catch (error) {
       if (error instanceof RootguardError) throw error;

@@ -58,7 +58,7 @@ export class ClientRoots {
 
   // Calls under way still use the directories that this replaces, which close when collected.
   #serve(roots: Root[]): void {
-    const uris = roots.map(({ uri }) => uri).filter((uri) => uri.startsWith('file:'));
+    const uris = roots.map(({ uri }) => uri).filter((uri) => uri.startsWith('file://'));
     const key = JSON.stringify(uris);
     if (key !== this.#served) this.session.directories = new Directories(openAll(uris, this.rules));
     this.#served = key;

@@ -14,7 +14,7 @@ export async function runMcp(argv: string[]): Promise<number> {
       return 0;
     }
     const guards = openAll(settings.directories, settings.rules);
-    session = startSession(new Directories(guards), settings.maxOutput);
+    session = startSession(new Directories(guards), settings);
   } catch (error) {
     const { code = '', message } = error as NodeJS.ErrnoException;
     if (code !== 'invalid_option' && !code.startsWith('ERR_PARSE_ARGS')) throw error;

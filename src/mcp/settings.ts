@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util';
 import { RootguardError } from '../errors.js';
 import { compileRules, type RootOptions } from '../guard/rules.js';
 import { nearest } from '../options.js';
-import { protectingGit } from '../tools/session.js';
+import { protectingGit, type SessionOptions } from '../tools/session.js';
 
 export const HELP = `Usage: rootguard mcp [DIR…] [options]
 
@@ -18,6 +18,7 @@ Options:
   --writable GLOB     Change only what matches, from the top of each DIR.
   --allow-git-writes  Let .git be changed. It is read-only by default.
   --max-output BYTES  Cut results after this much text. Default: 100000.
+  --no-fsync          Answer a write before it has reached the disk.
   -h, --help          Show this help.
 
 Repeat an option to give several globs, and quote them in a shell:
@@ -31,14 +32,14 @@ const OPTIONS = {
   writable: { type: 'string', multiple: true },
   'allow-git-writes': { type: 'boolean', default: false },
   'max-output': { type: 'string' },
+  'no-fsync': { type: 'boolean' },
   help: { type: 'boolean', short: 'h', default: false },
 } as const;
 
-export interface Settings {
+export interface Settings extends SessionOptions {
   help: boolean;
   directories: string[];
   rules: RootOptions;
-  maxOutput: number | undefined;
 }
 
 function misuse(message: string): RootguardError {
@@ -57,14 +58,21 @@ export function parseSettings(args: string[]): Settings {
     throw misuse('Give --read-only or --writable, not both.');
   // An unset variable in a client's configuration must not come to mean the launch directory.
   if (positionals.includes('')) throw misuse('A directory is given as an empty string.');
-  const rules = protectingGit(values['allow-git-writes'], {
+  const given = {
     deny: values.deny,
     readOnly: values.protect,
     writable: values['read-only'] ? [] : values.writable,
-  });
+  };
+  const rules = values['allow-git-writes'] ? given : protectingGit(given);
   // With no directory yet, a bad rule would otherwise wait for the client's roots.
   compileRules(rules, 'rootguard mcp', '');
   const size = values['max-output'];
   const maxOutput = size === undefined ? undefined : Number(size);
-  return { help: values.help, directories: positionals, rules, maxOutput };
+  return {
+    help: values.help,
+    directories: positionals,
+    rules,
+    maxOutput,
+    durable: !values['no-fsync'],
+  };
 }

@@ -1,6 +1,7 @@
 // The directories that tools can reach, and which of them a model's path means.
 import { homedir } from 'node:os';
 import { basename, isAbsolute, relative, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { RootguardError } from '../errors.js';
 import { exactPath } from '../files/look-alike.js';
 import type { Guard } from '../guard/guard.js';
@@ -36,7 +37,9 @@ interface Trace extends Place {
   onward?: string | undefined;
 }
 
-export function expandHome(path: string): string {
+/** Takes `file:` URLs and `~` as people mean them. */
+export function expand(path: string): string {
+  if (path.startsWith('file://')) return fileURLToPath(path);
   return path === '~' || path.startsWith('~/') ? homedir() + path.slice(1) : path;
 }
 
@@ -100,11 +103,14 @@ export class Directories {
       const advice = `this is a Windows path, and paths here look like ${first.path}`;
       throw refusal('invalid_name', { syscall: 'open', path: given }, advice);
     }
-    const wanted = expandHome(given);
+    const wanted = expand(given);
     const start = this.#guards.length > 1 ? this.#holderOf(under(first.path, wanted)) : undefined;
+    let { guard, path } = start ?? { guard: first, path: wanted };
+    const startsThere = isAbsolute(wanted)
+      ? guard.spellings.some((spelling) => wanted.startsWith(spelling + sep))
+      : guard === first;
     // Its own spelling keeps the meaning of a ".." after a link, and of a trailing slash.
-    const isDirect = !start || (start.guard === first && !isAbsolute(wanted));
-    let { guard, path } = isDirect ? { guard: first, path: wanted } : start;
+    if (startsThere) path = wanted;
     for (let crossings = 0; ; crossings++) {
       let found = await guard.async(trace(guard, path, purpose));
       const name = purpose.new ? path.slice(path.lastIndexOf(basename(path))) : '';

@@ -8,62 +8,44 @@ import { skippedNote, withNotes } from './output.js';
 import { excludeArgument, interruptible } from './patterns.js';
 import { describeTool, LOOKS, pathArgument } from './tool.js';
 
-interface Branch {
+interface Entry {
   name: string;
-  path: string;
-  depth: number;
-  /** A file is just its name. */
-  children: (Branch | string)[];
-  isCut: boolean;
+  type: 'file' | 'directory';
+  children?: Entry[];
+  truncated?: true;
 }
 
-/** The most bytes that `render` adds around an entry's name. */
+/** The most bytes that JSON, indented by two, puts around an entry's name. */
 function roomAround(depth: number, isDirectory: boolean): number {
   const indent = 2 + 4 * depth;
   return isDirectory ? 83 + 7 * indent : 37 + 4 * indent;
 }
 
-/** What `JSON.stringify(entries, null, 2)` gives, in a fraction of its time. */
-function render({ children, depth }: Branch): string {
-  if (children.length === 0) return '[]';
-  const margin = `\n${'    '.repeat(depth)}`;
-  const field = `${margin}    `;
-  const start = `${margin}  {${field}"name": `;
-  const end = `${margin}  }`;
-  const fileEnd = `,${field}"type": "file"${end}`;
-  const entries = children.map((child) => {
-    if (typeof child === 'string') return start + JSON.stringify(child) + fileEnd;
-    const mark = child.isCut ? `,${field}"truncated": true` : '';
-    return `${start}${JSON.stringify(child.name)},${field}"type": "directory",${field}"children": ${render(child)}${mark}${end}`;
-  });
-  return `[${entries.join()}${margin}]`;
-}
-
 function* show(top: Guard, excludes: string[], maxOutput: number, levels?: number): Task<string> {
-  const trunk: Branch = { name: '', path: '', depth: 0, children: [], isCut: false };
-  const branches = new Map([['', trunk]]);
-  let parent = trunk;
+  const trunk: Entry = { name: '', type: 'directory', children: [] };
+  let parent = { path: '', entry: trunk, depth: 0 };
+  const parents = new Map([['', parent]]);
   let room = maxOutput;
   const skipped = yield* visitTree(top, excludes, (folder, name, type) => {
-    if (folder.path !== parent.path) parent = branches.get(folder.path) as Branch;
-    const { depth, children } = parent;
+    if (folder.path !== parent.path) parent = parents.get(folder.path) as typeof parent;
+    const { depth } = parent;
     if (depth !== levels) room -= Buffer.byteLength(name) + roomAround(depth, type === 'd');
-    parent.isCut = depth === levels || room < 0;
-    if (parent.isCut) return false;
-    if (type !== 'd') {
-      children.push(name);
+    if (depth === levels || room < 0) {
+      parent.entry.truncated = true;
       return false;
     }
+    const entry: Entry =
+      type === 'd' ? { name, type: 'directory', children: [] } : { name, type: 'file' };
+    parent.entry.children?.push(entry);
+    if (type !== 'd') return false;
     const path = childPath(folder, name);
-    const branch = { name, path, depth: depth + 1, children: [], isCut: false };
-    branches.set(path, branch);
-    children.push(branch);
+    parents.set(path, { path, entry, depth: depth + 1 });
     return true;
   });
-  const cut = trunk.isCut
+  const cut = trunk.truncated
     ? 'Cut: the directory itself holds more than this. list_directory gives all of it, a page at a time.'
     : 'Cut: directories marked "truncated" hold more. Call directory_tree on one of them, or add excludePatterns.';
-  return withNotes(render(trunk), room < 0 && cut, skippedNote(skipped));
+  return withNotes(JSON.stringify(trunk.children, null, 2), room < 0 && cut, skippedNote(skipped));
 }
 
 export const directoryTree = describeTool({

@@ -1,22 +1,21 @@
 import { RootguardError } from '../errors.js';
+import type { Guard } from '../guard/guard.js';
 import { checkOptions, invalidOption } from '../options.js';
 import { guardOf, Root } from '../root.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { FILE_TOOLS } from './catalogue.js';
 import { type CommandOptions, runCommand } from './command.js';
 import { Directories } from './directories.js';
-import { protectingGit, startSession } from './session.js';
+import { protectingGit, type SessionOptions, startSession } from './session.js';
 import type { Tool } from './tool.js';
 
 export type { CommandOptions } from './command.js';
 export type { InputSchema, Media, Tool, ToolAnnotations } from './tool.js';
 
 /** Options of `createTools`. */
-export interface ToolOptions {
+export interface ToolOptions extends SessionOptions {
   /** Lets the file tools change `.git`. Default: `false`, or what a workspace's manifest says. */
   allowGitWrites?: boolean | undefined;
-  /** The bytes of text after which a result is cut. Default: 100,000. */
-  maxOutput?: number | undefined;
   /** For a workspace: how `run_command` runs commands, or `false` to leave that tool out. */
   command?: CommandOptions | false | undefined;
 }
@@ -30,6 +29,16 @@ function checkCommand(command: CommandOptions): void {
     throw invalidOption('command.timeout', `a number of milliseconds from 1 to ${LONGEST_TIMER}`);
 }
 
+// One for each root, however many conversations it serves, since each holds a descriptor.
+const narrowed = new WeakMap<Root, Guard>();
+
+function withGitProtected(root: Root): Guard {
+  const whole = guardOf(root);
+  const guard = narrowed.get(root) ?? whole.sync(whole.sub('.', protectingGit()));
+  narrowed.set(root, guard);
+  return guard;
+}
+
 /** The tools for one conversation with a model. A workspace's include `run_command`. */
 export function createTools(place: Root | Workspace, options: ToolOptions = {}): Tool[] {
   const workspace = place instanceof Root ? undefined : place;
@@ -38,7 +47,7 @@ export function createTools(place: Root | Workspace, options: ToolOptions = {}):
     const message = 'createTools takes a root or a workspace, as in createTools(openRoot(path)).';
     throw new RootguardError('invalid_option', message);
   }
-  checkOptions(options, ['allowGitWrites', 'maxOutput', 'command'], 'createTools');
+  checkOptions(options, ['allowGitWrites', 'maxOutput', 'durable', 'command'], 'createTools');
   const { allowGitWrites = workspace?.manifest.allowGitWrites ?? false, command } = options;
   if (typeof allowGitWrites !== 'boolean') throw invalidOption('allowGitWrites', 'true or false');
   if (command && !workspace)
@@ -49,8 +58,8 @@ export function createTools(place: Root | Workspace, options: ToolOptions = {}):
     checkCommand(command === undefined ? {} : command);
     makers.push(runCommand(workspace, command ?? {}));
   }
-  const whole = guardOf(root);
-  const guard = whole.sync(whole.sub('.', protectingGit(allowGitWrites)));
-  const session = startSession(new Directories([guard]), options.maxOutput);
+  const isProtected = workspace && !workspace.manifest.allowGitWrites;
+  const guard = allowGitWrites || isProtected ? guardOf(root) : withGitProtected(root);
+  const session = startSession(new Directories([guard]), options);
   return makers.map((make) => make(session));
 }

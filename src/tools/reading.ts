@@ -67,7 +67,8 @@ function* readWhole(source: Source, place: Place, session: Session, most: number
     const message = `${JSON.stringify(place.path)} has ${source.size} bytes, and at most ${most} of such a file can be read. Make a smaller copy of it.`;
     throw new RootguardError('limit_exceeded', message, { path: place.path });
   }
-  const bytes = yield* source.read(0, source.size);
+  // The files of /proc claim to be empty.
+  const bytes = yield* source.read(0, source.size || SMALL);
   session.seen.remember(place, yield* versionOf(bytes));
   return bytes;
 }

@@ -60,7 +60,7 @@ export class SeenFiles {
     remembers: boolean,
   ): Task<T> {
     const all = this.#seen;
-    return inTurn(`\0${place.real}`, Date.now(), function* () {
+    return inTurn(`\0${place.real}`, 0, function* () {
       const sighting = seen();
       try {
         const result = yield* change(yield* versionAt(place, sighting));

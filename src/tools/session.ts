@@ -8,15 +8,26 @@ export interface Session {
   directories: Directories;
   readonly seen: SeenFiles;
   readonly maxOutput: number;
+  readonly durable: boolean;
+}
+
+/** How the tools answer and write. */
+export interface SessionOptions {
+  /** The bytes of text after which a result is cut. Default: 100,000. */
+  maxOutput?: number | undefined;
+  /** `false` answers a write before it is on the disk: atomic still, unless the machine fails. */
+  durable?: boolean | undefined;
 }
 
 /** Hooks and config in .git run code when someone later calls git. */
-export function protectingGit(allowGitWrites: boolean, rules: RootOptions = {}): RootOptions {
-  return allowGitWrites ? rules : { ...rules, readOnly: [...(rules.readOnly ?? []), '.git'] };
+export function protectingGit(rules: RootOptions = {}): RootOptions {
+  return { ...rules, readOnly: [...(rules.readOnly ?? []), '.git'] };
 }
 
-export function startSession(directories: Directories, maxOutput = 100_000): Session {
+export function startSession(directories: Directories, options: SessionOptions): Session {
+  const { maxOutput = 100_000, durable = true } = options;
+  if (typeof durable !== 'boolean') throw invalidOption('durable', 'true or false');
   if (!Number.isInteger(maxOutput) || maxOutput < 1000 || maxOutput > 32_000_000)
     throw invalidOption('maxOutput', 'a number of bytes from 1000 to 32000000');
-  return { directories, seen: new SeenFiles(), maxOutput };
+  return { directories, seen: new SeenFiles(), maxOutput, durable };
 }

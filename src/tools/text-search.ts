@@ -6,7 +6,7 @@ import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
 import { toNative } from '../native/names.js';
 import { isFailure, Op, type Request, type Result } from '../native/table.js';
-import { batch, type Task } from '../native/task.js';
+import { batch, breathe, type Task } from '../native/task.js';
 import { errorOf, hasFailed } from '../tree/each.js';
 import { asUtf8 } from './excerpt.js';
 import { findPaths, searchIn, shownBeneath } from './finding.js';
@@ -17,6 +17,8 @@ import { describeTool, invalidArguments, LOOKS, offsetArgument, pathArgument } f
 const FILES_PER_BATCH = 256;
 const LARGEST_IN_BATCH = 128 * 1024;
 const LARGEST_FILE = 64 * 1024 * 1024;
+// Searching this much of one file holds the event loop for some milliseconds.
+const STRETCH = 1024 * 1024;
 const LONGEST_LINE = 400;
 // As in git, a NUL this near the start marks a file as binary.
 const SNIFFED_BYTES = 8000;
@@ -57,28 +59,35 @@ class Matches {
     this.page = new Page(room);
   }
 
-  search(name: string, bytes: Buffer): void {
+  *search(name: string, bytes: Buffer): Task<void> {
     const utf8 = asUtf8(bytes);
     if (utf8.subarray(0, SNIFFED_BYTES).includes(0)) return;
-    const lines = utf8
-      .toString()
-      .replace(/^\ufeff/, '')
-      .split(/\r?\n/);
-    if (lines.at(-1) === '') lines.pop();
-    let shown = 0;
-    for (let i = 0; i < lines.length; i++) {
-      if (!this.expression.test(lines[i] as string)) continue;
-      if (this.count >= this.offset) {
-        const start = Math.max(shown, i - this.context);
-        shown = Math.min(lines.length, i + this.context + 1);
-        const group = lines.slice(start, shown).map((line, j) => {
-          const at = line.search(this.expression);
-          const mark = at < 0 ? '-' : ':';
-          return `${name}${mark}${start + j + 1}${mark}${around(line, at)}`;
-        });
-        if (group.length > 0 && !this.page.add(group.join('\n'))) return;
+    const text = utf8.toString();
+    const { context, page } = this;
+    let before: string[] = [];
+    let after = 0;
+    let breathed = 0;
+    let start = text.startsWith('\ufeff') ? 1 : 0;
+    for (let number = 1; start < text.length && !page.isFull; number++) {
+      const end = text.indexOf('\n', start) + 1 || text.length + 1;
+      const line = text.slice(start, text[end - 2] === '\r' ? end - 2 : end - 1);
+      const at = line.search(this.expression);
+      if (at >= 0) {
+        const isWanted = this.count >= this.offset;
+        if (isWanted) page.add([...before, `${name}:${number}:${around(line, at)}`].join('\n'));
+        if (!page.isFull) this.count++;
+        before = [];
+        after = isWanted ? context : 0;
+      } else if (context > 0) {
+        const shown = `${name}-${number}-${around(line, 0)}`;
+        if (after-- > 0) page.add(shown);
+        else if (before.push(shown) > context) before.shift();
       }
-      this.count++;
+      start = end;
+      if (start - breathed > STRETCH) {
+        breathed = start;
+        yield* breathe();
+      }
     }
   }
 }
@@ -88,7 +97,7 @@ function isTooLarge(result: Result): boolean {
 }
 
 /** Returns the files that could not be read. */
-function* searchFiles(top: Guard, paths: readonly string[], matches: Matches): Task<string[]> {
+function* searchEach(top: Guard, paths: readonly string[], matches: Matches): Task<string[]> {
   const skipped: string[] = [];
   const read = (path: string, most: number): Request => [
     Op.readFile,
@@ -108,7 +117,7 @@ function* searchFiles(top: Guard, paths: readonly string[], matches: Matches): T
         skipped.push(`${printable(path)} (${reason})`);
         continue;
       }
-      matches.search(shownBeneath(top, path), result as Buffer);
+      yield* matches.search(shownBeneath(top, path), result as Buffer);
       if (matches.page.isFull) return skipped;
     }
   }
@@ -147,7 +156,7 @@ export const searchText = describeTool({
       const found = isFile
         ? { paths: [basename(place.real)], skipped: [] }
         : yield* findPaths(top, anywhere(include), excludes, 'f');
-      return found.skipped.concat(yield* searchFiles(top, found.paths, matches));
+      return found.skipped.concat(yield* searchEach(top, found.paths, matches));
     }
     const skipped = await searchIn(start, signal, (top) => interruptible(search(top)));
     const { count, page } = matches;

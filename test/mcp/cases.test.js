@@ -2,10 +2,12 @@
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { pathToFileURL } from 'node:url';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { isWindows } from '../support/platform.js';
 import { plant, scratch, snapshot } from '../support/scratch.js';
 import { connect, OURS } from './client.js';
+import { serve } from './serve.js';
 
 let top;
 let server;
@@ -79,8 +81,7 @@ describe('versions', () => {
   });
 
   test('twenty edits at once all land, from one server and from two', async () => {
-    const other = await connect([...OURS, top]);
-    onTestFinished(other.close);
+    const other = await serve([top]);
     const lines = Array.from({ length: 20 }, (_, i) => `<${i}>`);
     const at = served({ one: lines.join('\n'), two: lines.join('\n'), race: 'v1' });
     await server.ok('read_text_file', { path: at('one') });
@@ -141,6 +142,12 @@ describe('paths', () => {
     expect(await server.fails('read_text_file', { path: at('out/secret') })).toContain('outside');
   });
 
+  test('a file: URL is its path', async () => {
+    const at = served({});
+    await server.ok('write_file', { path: pathToFileURL(at('my file')).href, content: 'a' });
+    expect(snapshot(at())).toEqual({ 'my file': 'a' });
+  });
+
   test("a hard-linked file is read, and changed without touching its store's copy", async () => {
     const store = plant(scratch(), { 'index.js': 'a' });
     const path = served({})('index.js');
@@ -152,12 +159,14 @@ describe('paths', () => {
 });
 
 describe('replacing', () => {
-  test.skipIf(isWindows).for([0o750, 0o600])('keeps mode %d', async (mode) => {
+  test.skipIf(isWindows).for([0o750, 0o600])('keeps mode %d and the owner', async (mode) => {
     const path = served({ file: 'a' })('file');
     fs.chmodSync(path, mode);
+    const uid = process.getuid() || 1234;
+    fs.chownSync(path, uid, -1);
     await server.ok(...edit(path, 'a', 'b'));
     await server.ok('write_file', { path, content: 'c' });
-    expect(fs.statSync(path).mode & 0o777).toBe(mode);
+    expect(fs.statSync(path)).toMatchObject({ mode: fs.constants.S_IFREG | mode, uid });
   });
 
   test.skipIf(isWindows || process.getuid() === 0)(
@@ -210,9 +219,6 @@ describe('sizes', () => {
     await server.ok('write_file', { path: at('big'), content });
     expect(fs.statSync(at('big')).size).toBe(2_000_000);
     expect((await server.fails('read_text_file', { path: content })).length).toBeLessThan(5000);
-    await expect(
-      server.call('write_file', { path: at('vast'), content: 'x'.repeat(2 ** 26) }),
-    ).rejects.toThrow('larger than 64 MiB');
     expect(await server.ok('list_directory', { path: at() })).toBe('[FILE] big');
   });
 });

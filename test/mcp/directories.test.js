@@ -1,14 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { plant, scratch, snapshot } from '../support/scratch.js';
-import { connect, OURS } from './client.js';
-
-async function serve(args, options) {
-  const server = await connect([...OURS, ...args], options);
-  onTestFinished(server.close);
-  return server;
-}
+import { OURS } from './client.js';
+import { serve } from './serve.js';
 
 function places(more = {}) {
   const top = plant(scratch(), { 'a/x.txt': 'A', 'b/x.txt': 'B', 'c/x.txt': 'C', ...more });
@@ -98,6 +93,32 @@ test('rules hold under an alias, through a link to another directory, and in a n
   expect(await ok('read_text_file', { path: '(my) app/out/y' })).toBe('Y');
 });
 
+test('a directory given by an alias has the same rules and versions under both names', async () => {
+  const { top, a } = places({ 'a/.env': 'KEY', alias: { link: 'a' } });
+  const alias = join(top, 'alias');
+  const { ok, fails } = await serve([alias, '--deny', '/.env']);
+  for (const [one, other] of [
+    [a, alias],
+    [alias, a],
+  ]) {
+    expect(await fails('read_text_file', { path: join(one, '.env') })).toContain('denied');
+    await ok('read_text_file', { path: join(one, 'x.txt') });
+    plant(a, { 'x.txt': one });
+    const input = { path: join(other, 'x.txt'), content: '' };
+    expect(await fails('write_file', input)).toContain('was changed');
+  }
+});
+
+test('calls piped in are answered after the input ends, and junk between them is passed over', () => {
+  const params = { name: 'read_text_file', arguments: { path: 'x.txt' } };
+  const call = (id) => JSON.stringify({ jsonrpc: '2.0', id, method: 'tools/call', params });
+  const input = `\ufeff${call(1)}\r\n\n{"cut\nnull\n[1]\n${call(2)}\n`;
+  const run = spawnSync(process.execPath, [...OURS, places().a], { input, encoding: 'utf8' });
+  const answers = run.stdout.trim().split('\n').map(JSON.parse);
+  expect(answers.map(({ id, result }) => id + result.content[0].text).sort()).toEqual(['1A', '2A']);
+  expect(run.status).toBe(0);
+});
+
 test('--read-only refuses every change', async () => {
   const { a } = places();
   const { ok, fails } = await serve([a, '--read-only']);
@@ -120,7 +141,6 @@ test('--allow-git-writes and --max-output take effect', async () => {
 
 test.for([
   [['--help'], 0, /^Usage: rootguard mcp/],
-  [['.'], 0, /serving .* over stdio/],
   [['gone'], 1, /none of the directories/],
   [['.', '--readonly'], 2, /Did you mean --read-only\?/],
   [['.', '--deny'], 2, /--deny.*argument missing/],

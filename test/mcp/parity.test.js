@@ -2,10 +2,11 @@
 // docs/mcp.md lists.
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { isWindows } from '../support/platform.js';
 import { plant, scratch, snapshot } from '../support/scratch.js';
-import { connect, OURS, REFERENCE } from './client.js';
+import { OURS, REFERENCE } from './client.js';
+import { serve } from './serve.js';
 
 const numbered = (count) => Array.from({ length: count }, (_, i) => `line ${i + 1}`).join('\n');
 
@@ -146,8 +147,7 @@ const failing = (a) => [
 async function start(command, tree = TREE) {
   const top = plant(scratch(), tree);
   const [a, b] = [join(top, 'a'), join(top, 'b')];
-  const server = await connect([...command, a, b], { env: { HOME: top } });
-  onTestFinished(server.close);
+  const server = await serve([a, b], { env: { HOME: top } }, command);
   return { ...server, top, a, b };
 }
 
@@ -208,6 +208,9 @@ test.skipIf(isWindows)('the differences that the docs list are real', async () =
     'a/target.txt': 'T',
     'a/link': { link: 'target.txt' },
     'a/leak/out': { link: '../../outside.txt' },
+    'a/far': { link: 'x/y' },
+    'a/x/y': {},
+    'a/x/target.txt': 'deep',
     b: {},
     'outside.txt': 'SECRET',
   });
@@ -223,6 +226,7 @@ test.skipIf(isWindows)('the differences that the docs list are real', async () =
   expect(await differ('read_file', { path: 'twice.txt', tail: 1 })).toEqual(['k=1\n', '']);
   expect(await differ('read_file', { path: 'utf16.txt' })).toEqual(['hi', '\ufffd\ufffdh\0i\0']);
   expect(await differ('read_file', { path: 'target.txt', limit: 1 })).toEqual(['error', 'T']);
+  expect(await differ('read_file', { path: '~/a/far/../target.txt' })).toEqual(['deep', 'T']);
   expect(await differ(...edit('twice.txt', [['k=1', 'k=2']]))).toEqual(['error', wrote]);
   await differ(...edit('crlf.txt', [['one', '1']]));
   expect(files('crlf.txt')).toEqual(['1\r\ntwo\r\n', '1\ntwo\n']);

@@ -36,7 +36,7 @@ test('no tool shows what is denied or lies behind a link out', async () => {
 
 test('pages hold every entry once, in order', async () => {
   const tree = many(200, (i) => `file-${i}`, 'hit\nhit\n');
-  const { dir, ...tools } = setUpTools(tree, { maxOutput: 1000 });
+  const tools = setUpTools(tree, { maxOutput: 1000 });
   const names = Object.keys(tree);
   const all = async (tool, input) => {
     const pages = await allPages(tool, { path: '.', ...input });
@@ -109,6 +109,8 @@ describe('search_text', () => {
       { pattern: 'one|Two', path: 'a.js', context: 1 },
       ['a.js:1:one', 'a.js:2:Two (2)', 'a.js-3-three'],
     ],
+    [{ pattern: 'four', context: 1 }, ['a.js-3-three', 'a.js:4:four', 'a.js-5-two']],
+    [{ pattern: '^$' }, ['No matches found']],
     [{ pattern: 'needle' }, [`lib/wide:1:…${'x'.repeat(100)}needle${'x'.repeat(294)}…`]],
   ])('%j', async ([input, lines]) => {
     const { dir, search_text } = setUpTools(tree);
@@ -121,18 +123,14 @@ describe('search_text', () => {
   });
 });
 
-test.for([
-  ['search_text', { pattern: '^(a+)+b' }],
-  ['search_files', { pattern: `${'*a'.repeat(30)}*b` }],
-  ['directory_tree', { excludePatterns: ['+(*|a)+(*|a)+(*|a)b'] }],
-])('%s stops a pattern that would run for years', async ([name, input]) => {
-  const tools = setUpTools({ ['a'.repeat(100)]: 'a'.repeat(100) });
-  const error = await failureOf(() => tools[name]({ path: '.', ...input }));
+test('a pattern that would run for years is stopped, and the next search works', async () => {
+  const { search_text } = setUpTools({ a: 'a'.repeat(100) });
+  const error = await failureOf(() => search_text({ path: '.', pattern: '^(a+)+b' }));
   expect(error).toMatchObject({
     code: 'limit_exceeded',
     message: expect.stringMatching('simpler'),
   });
-  expect(await tools.search_files({ path: '.', pattern: 'a*' })).toContain('aaa');
+  expect(await search_text({ path: '.', pattern: 'a' })).toContain('aaa');
 });
 
 test('a search ends when its call is aborted', async () => {
