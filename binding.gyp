@@ -46,6 +46,7 @@
             "native/windows/lock.cc",
             "native/windows/metadata.cc",
             "native/windows/open.cc",
+            "native/windows/security.cc",
             "native/windows/stat.cc",
             "native/windows/symlink.cc",
             "native/windows/walk.cc",

@@ -45,7 +45,8 @@ enum class Path : uint8_t {
   X(unlink, kLooks, kMemory)    \
   X(rename, kNames, kMemory)    \
   X(link, kNames, kNever)       \
-  X(symlink, kNames, kMemory)
+  X(symlink, kNames, kMemory)   \
+  X(copyAccess, kLooks, kNever)
 
 // Each back end (posix/, windows/) defines all of these.
 namespace backend {

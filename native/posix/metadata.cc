@@ -190,6 +190,8 @@ Status chown(const Request& request, Outcome& outcome) {
   });
 }
 
+Status copyAccess(const Request& /*request*/, Outcome& /*outcome*/) { return -ENOTSUP; }
+
 Status utimes(const Request& request, Outcome& outcome) {
   const std::array times{toTimespec(request.x), toTimespec(request.y)};
   return withEntry(request, outcome, [&](const Entry& entry, const Stat& /*stat*/) {

@@ -1,8 +1,16 @@
 import type { Stats } from 'node:fs';
 import { latest } from '../native/stats.js';
-import { type Handle, isFailure, Op, type Request, type Result } from '../native/table.js';
+import {
+  type Handle,
+  isFailure,
+  type NativePath,
+  Op,
+  type Request,
+  type Result,
+} from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { failure } from './refusal.js';
+import { isWindows } from './spelling.js';
 
 const CHUNK = 1024 * 1024;
 
@@ -54,6 +62,12 @@ export class OpenFile {
 
   chown(uid: number, gid: number): Task<number> {
     return this.#run('fchown', [Op.chown, this.handle, '', 0, uid, gid]);
+  }
+
+  /** On Windows, a mode says nothing of who may read a file: its access control list does. */
+  *takeAccessOf(directory: Handle, name: NativePath): Task<void> {
+    if (!isWindows) return;
+    yield* this.#run('chmod', [Op.copyAccess, directory, name, 0, 0, 0, this.handle]);
   }
 
   sync(): Task<number> {

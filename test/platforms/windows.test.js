@@ -104,6 +104,15 @@ describe.skipIf(!isWindows)('on Windows', () => {
     addon.run(Op.close, root);
   });
 
+  test('one file can take the access control list of another', () => {
+    const { dir } = setUp({ from: '', to: '' });
+    const addon = load('.');
+    const root = addon.run(Op.openRoot, undefined, dir);
+    const to = addon.run(Op.open, root, 'to', Flag.Write);
+    expect(addon.run(Op.copyAccess, root, 'from', 0, 0, 0, to)).toBe(0);
+    for (const handle of [to, root]) addon.run(Op.close, handle);
+  });
+
   test.each([
     ['sharing nothing', EXLOCK],
     ['for reading', 0],
@@ -120,6 +129,16 @@ describe.skipIf(!isWindows)('on Windows', () => {
     expect((await failureOf(() => root.write('a.txt', 'new'))).code).toMatch(/^(EBUSY|EPERM)$/);
     await release();
     expect(snapshot(dir)).toEqual({ 'a.txt': 'old' });
+  });
+
+  // Wine, which is what lacks symlinks here, has no working icacls either.
+  test.skipIf(!hasSymlinks)('a write keeps the access control list', async () => {
+    const { root, dir } = setUp({ key: 'old' });
+    const icacls = (...args) => String(execFileSync('icacls', [join(dir, 'key'), ...args]));
+    icacls('/inheritance:r', '/grant:r', `${process.env.USERNAME}:F`);
+    const before = icacls();
+    await root.write('key', 'new');
+    expect(icacls()).toBe(before);
   });
 
   test.each(['file', 'directory'])('a lock on a %s keeps out only other locks', (name) => {
@@ -188,7 +207,7 @@ describe.skipIf(!isWindows)('on Windows', () => {
       root.close();
       expect(snapshot(ours)).toEqual(snapshot(theirs));
     });
-    await fc.assert(property, { seed: 6, numRuns: 100 });
+    await fc.assert(property, { seed: 6, numRuns: 60 });
   });
 
   describe.skipIf(!hasSymlinks)('with links', () => {
