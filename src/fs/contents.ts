@@ -188,7 +188,7 @@ function* discard(task: Task<unknown>): Task<void> {
   yield* task;
 }
 
-export const contents: Members = {
+export const contents = {
   readFile: { required: 1, run: defineRead('fd'), promise: defineRead('handle') },
   writeFile: { required: 2, run: defineWrite('w', 'fd'), promise: defineWrite('w', 'handle') },
   appendFile: { required: 2, run: defineWrite('a', 'fd'), promise: defineWrite('a', 'handle') },
@@ -220,4 +220,4 @@ export const contents: Members = {
     run: (guard, source, dest, mode) =>
       discard(copyFile(guard, toPath(source, 'src'), toPath(dest, 'dest'), toCopyFlags(mode))),
   },
-};
+} satisfies Members;

@@ -6,7 +6,6 @@ import { coded, wrongType } from './argument-errors.js';
 import { type Options, toBoolean, toMode, toObject, toOwner, toTime } from './arguments.js';
 import { contents, toLength } from './contents.js';
 import { type Descriptor, handleDescriptor, handles, viaNode } from './descriptors.js';
-import type { Definition } from './forms.js';
 import { warnOnce } from './node-version.js';
 import { streamClass } from './streams.js';
 
@@ -65,9 +64,10 @@ export class FileHandle extends EventEmitter {
     });
   }
 
-  #whole(name: string, a: unknown, b?: unknown): Promise<unknown> {
+  #whole(name: 'readFile' | 'writeFile', a: unknown, b?: unknown): Promise<unknown> {
+    const define = contents[name].promise;
     return this.#run(name, ({ guard }) =>
-      (contents[name]?.promise as Definition)(guard, this, a, b),
+      define(guard, this, a, b),
     );
   }
 

@@ -60,13 +60,13 @@ export function callbackForm(guard: Guard, member: Member): AnyFunction {
   };
 }
 
-/** Rejects with `error`. Inside a promise's reaction, V8 can trace the awaits that lead to it. */
-function withCallersStack(error: unknown): Promise<never> {
-  return Promise.resolve().then(function rethrow(): never {
-    if ((error as Partial<SystemError> | undefined)?.syscall)
-      Error.captureStackTrace(error as Error, rethrow);
-    throw error;
-  });
+/** Rejects with `error`. Once others await this function, V8 can trace the awaits that lead to it. */
+async function withCallersStack(error: unknown): Promise<never> {
+  // Two turns: the caller's promise adopts this one only in the first.
+  await null;
+  await null;
+  if ((error as Partial<SystemError> | undefined)?.syscall) Error.captureStackTrace(error as Error);
+  throw error;
 }
 
 export function promiseForm(guard: Guard, member: Member): AnyFunction {

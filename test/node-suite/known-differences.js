@@ -21,6 +21,7 @@ export const KNOWN_DIFFERENCES = {
   'test-fs-readfile-pipe.js': outside('/dev/stdin'),
   'test-fs-readfilesync-pipe-large.js': outside('/dev/stdin'),
   'test-fs-stream-construct-compat-error-read.js': outside('a missing absolute path'),
+  'test-fs-read-stream.js': { reason: 'refusal: it opens a FIFO', shows: /special_file/ },
   'test-fs-stat.js': {
     reason: 'refusal: it uses descriptor 0, which this root did not open',
     shows: /EBADF/,

@@ -8,7 +8,7 @@ describe.concurrent('on root.fs,', () => {
     '%s passes',
     { retry: 1 },
     async (name, { expect, skip }) => {
-      const { passed, skipped, output } = await runFile(name, { guarded: true });
+      const { passed, skipped, output } = await runFile(name);
       expect(passed, output).toBe(true);
       skip(skipped, output);
     },
@@ -17,7 +17,7 @@ describe.concurrent('on root.fs,', () => {
   test.for(Object.entries(KNOWN_DIFFERENCES))(
     '%s fails for its known reason',
     async ([name, { shows }], { expect }) => {
-      expect(await runFile(name, { guarded: true })).toMatchObject({
+      expect(await runFile(name)).toMatchObject({
         passed: false,
         output: expect.stringMatching(shows),
       });

@@ -11,8 +11,8 @@ export function testFiles() {
   return readdirSync(join(checkout, 'test/parallel')).filter((name) => /\.m?js$/.test(name));
 }
 
-/** Runs one of Node's test files, on root.fs or on the real fs. */
-export function runFile(name, { guarded }) {
+/** Runs one of Node's test files on root.fs. */
+export function runFile(name) {
   const file = join(checkout, 'test/parallel', name);
   const flags =
     /^\/\/ Flags: (.*)/m.exec(readFileSync(file, 'utf8'))?.[1].trim().split(/\s+/) ?? [];
@@ -20,7 +20,7 @@ export function runFile(name, { guarded }) {
     ...process.env,
     NODE_TESTS_ROOT: checkout,
     // Children that run the test file again are guarded too.
-    NODE_OPTIONS: guarded ? `--require ${JSON.stringify(preload)}` : '',
+    NODE_OPTIONS: `--require ${JSON.stringify(preload)}`,
     NODE_TEST_KNOWN_GLOBALS: '0',
     TEST_SERIAL_ID: `${process.pid}-${runs++}`,
   };
