@@ -9,6 +9,6 @@ inputs:
     from: ../LICENSE # relative to this file
 outputs:
   words.txt: { type: text/plain, maxBytes: 10000 }
-  'charts/*.png': { required: false }
-deny: [.env, '*.pem']
+  "charts/*.png": { required: false }
+deny: [.env, "*.pem"]
 timeout: 5m

@@ -25,7 +25,8 @@ export function tenantFiles(root, tenantOf) {
         await pipeline(body, response);
       }
     } catch (error) {
-      if (!response.headersSent) response.writeHead(isRefusal(error) ? 403 : (STATUS[error.code] ?? 400));
+      if (!response.headersSent)
+        response.writeHead(isRefusal(error) ? 403 : (STATUS[error.code] ?? 400));
       response.end();
     } finally {
       files?.close();

@@ -16,7 +16,13 @@ test('the handler stores and serves a tenant’s own files, and no others', asyn
   onTestFinished(() => server.close());
   await once(server, 'listening');
   async function send(method, path, body) {
-    const sent = request({ host: '127.0.0.1', port: server.address().port, method, path, agent: false });
+    const sent = request({
+      host: '127.0.0.1',
+      port: server.address().port,
+      method,
+      path,
+      agent: false,
+    });
     const [response] = await once(sent.end(body), 'response');
     return [response.statusCode, await text(response)];
   }
@@ -24,11 +30,26 @@ test('the handler stores and serves a tenant’s own files, and no others', asyn
   expect(await send('PUT', '/a%20b/c.txt', 'mine')).toEqual([201, '']);
   expect(await send('GET', '/a%20b/c.txt')).toEqual([200, 'mine']);
   for (const path of ['/missing', '/a%20b']) expect(await send('GET', path)).toEqual([404, '']);
-  for (const path of ['/../two/private.txt', '/%2e%2e%2ftwo%2fprivate.txt', `/${dir}/two/private.txt`, '/link', '/.env']) {
-    expect([await send('GET', path), await send('PUT', path, 'x')]).toEqual([[403, ''], [403, '']]);
+  for (const path of [
+    '/../two/private.txt',
+    '/%2e%2e%2ftwo%2fprivate.txt',
+    `/${dir}/two/private.txt`,
+    '/link',
+    '/.env',
+  ]) {
+    expect([await send('GET', path), await send('PUT', path, 'x')]).toEqual([
+      [403, ''],
+      [403, ''],
+    ]);
   }
   expect(await send('GET', '/a%00b')).toEqual([400, '']);
-  expect(snapshot(dir)).toEqual({ ...tree, one: {}, two: {}, 'one/a b': {}, 'one/a b/c.txt': 'mine' });
+  expect(snapshot(dir)).toEqual({
+    ...tree,
+    one: {},
+    two: {},
+    'one/a b': {},
+    'one/a b/c.txt': 'mine',
+  });
 });
 
 test.skipIf(isWindows)('the documented lint rule finds leftover imports', () => {
@@ -40,6 +61,13 @@ test.skipIf(isWindows)('the documented lint rule finds leftover imports', () => 
     'clean.js': "import { fs } from './storage.js';\nfs.rm();",
   });
   const biome = createRequire(import.meta.url).resolve('@biomejs/biome/bin/biome');
-  const { stdout } = spawnSync(process.execPath, [biome, 'lint', '--reporter=github'], { cwd: dir, encoding: 'utf8' });
-  expect([...stdout.matchAll(/noRestrictedImports,file=(?:.*\/)?(\w+\.js)/g)].map((match) => match[1]).sort()).toEqual(['a.js', 'b.js']);
+  const { stdout } = spawnSync(process.execPath, [biome, 'lint', '--reporter=github'], {
+    cwd: dir,
+    encoding: 'utf8',
+  });
+  expect(
+    [...stdout.matchAll(/noRestrictedImports,file=(?:.*\/)?(\w+\.js)/g)]
+      .map((match) => match[1])
+      .sort(),
+  ).toEqual(['a.js', 'b.js']);
 });

@@ -66,9 +66,7 @@ export class FileHandle extends EventEmitter {
 
   #whole(name: 'readFile' | 'writeFile', a: unknown, b?: unknown): Promise<unknown> {
     const define = contents[name].promise;
-    return this.#run(name, ({ guard }) =>
-      define(guard, this, a, b),
-    );
+    return this.#run(name, ({ guard }) => define(guard, this, a, b));
   }
 
   readFile(options?: unknown): Promise<unknown> {

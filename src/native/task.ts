@@ -1,4 +1,5 @@
 // Every operation is written once, as a generator of steps. The two drivers here run it either way.
+import type { AsyncResource } from 'node:async_hooks';
 import { addon } from './addon.js';
 import type { Records } from './stats.js';
 import { type Request, type Result, Stop } from './table.js';
@@ -92,7 +93,8 @@ class AsyncRun<T> {
   readonly #task: Task<T>;
   readonly #resolve: (value: T) => void;
   readonly #reject: (error: unknown) => void;
-  #hasWaited = false;
+  /** Set once the run has waited. Node 24 does not carry the async context across the pool. */
+  #context: AsyncResource | undefined;
 
   constructor(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void) {
     this.#task = task;
@@ -101,8 +103,7 @@ class AsyncRun<T> {
   }
 
   readonly #resume = (result: unknown): void => {
-    this.#hasWaited = true;
-    this.advance(result, false);
+    this.#context?.runInAsyncScope(this.advance, this, result, false);
   };
 
   advance(input: unknown, isError: boolean): void {
@@ -121,7 +122,10 @@ class AsyncRun<T> {
       try {
         input = this.#start(next.value, steps >= MOST_INLINE_STEPS);
         isError = false;
-        if (input === undefined) return;
+        if (input === undefined) {
+          this.#willWait();
+          return;
+        }
       } catch (error) {
         input = error;
         isError = true;
@@ -129,12 +133,15 @@ class AsyncRun<T> {
     }
   }
 
+  #willWait(): void {
+    this.#context ??= new (process.getBuiltinModule('node:async_hooks').AsyncResource)('rootguard');
+  }
+
   #start(step: Request | Either<unknown>, mustYield: boolean): Result | undefined {
     if (!Array.isArray(step)) {
-      (step as Either<unknown>).async(this.#resume, (error) => {
-        this.#hasWaited = true;
-        this.advance(error, true);
-      });
+      (step as Either<unknown>).async(this.#resume, (error) =>
+        this.#context?.runInAsyncScope(this.advance, this, error, true),
+      );
       return undefined;
     }
     const request = step as unknown as Request;
@@ -148,7 +155,7 @@ class AsyncRun<T> {
 
   // Always by way of the event loop, so that a hot loop of awaited calls cannot starve timers.
   #settle<V>(settle: (value: V) => void, value: V): void {
-    if (this.#hasWaited) settle(value);
+    if (this.#context) settle(value);
     else setImmediate(settle, value);
   }
 }

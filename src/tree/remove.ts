@@ -54,13 +54,22 @@ function* empty(top: Guard, call: Route, options: RemoveOptions, only?: string):
   if (firstError) throw firstError;
 }
 
+/** Removes a temporary directory and all in it. The caller is its maker, or holds its lock. */
+export function removeTemporaryTree(directory: Guard, name: string): Task<void> {
+  return empty(
+    directory,
+    new Route(directory, 'read', 'rm', '.'),
+    { sameMount: true, reclaim: true },
+    name,
+  );
+}
+
 /** Removes the temporary entries among `names`, in `directory`, whose makers are gone. */
 export function* sweep(directory: Guard, names: readonly string[]): Task<void> {
   for (const name of names.filter(isTemporary)) {
     yield* ifAbandoned(directory.handle, name, function* (isDirectory) {
-      if (!isDirectory) return yield [Op.unlink, directory.handle, toNative(name)];
-      const call = new Route(directory, 'read', 'rm', '.');
-      yield* empty(directory, call, { sameMount: true, reclaim: true }, name);
+      if (isDirectory) yield* removeTemporaryTree(directory, name);
+      else yield [Op.unlink, directory.handle, toNative(name)];
     });
   }
 }

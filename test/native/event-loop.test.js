@@ -20,7 +20,7 @@ test('a hot loop of awaited calls does not starve timers', async () => {
 });
 
 test('a callback never runs before its call returns, and keeps its async context', async () => {
-  const { fs } = setUp({ a: '' }, undefined, fastDisk);
+  const { fs } = setUp({ a: '', large: Buffer.alloc(1e6) }, undefined, fastDisk);
   const storage = new AsyncLocalStorage();
   const call = (path) =>
     new Promise((resolve) => {
@@ -28,9 +28,10 @@ test('a callback never runs before its call returns, and keeps its async context
       storage.run(path, () => fs.readFile(path, () => resolve([returned, storage.getStore()])));
       returned = true;
     });
-  expect(await Promise.all(['a', '..'].map(call))).toEqual([
+  expect(await Promise.all(['a', '..', 'large'].map(call))).toEqual([
     [true, 'a'],
     [true, '..'],
+    [true, 'large'],
   ]);
 });
 

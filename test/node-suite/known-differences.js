@@ -43,6 +43,10 @@ export const KNOWN_DIFFERENCES = {
     'the FileHandle class',
     /Missing expected rejection/,
   ),
+  'test-fs-promises.js': spies(
+    'an internal assertion of FileHandle, at its very end',
+    /Receiver must be an instance/,
+  ),
   'test-fs-readdir-types.js': spies('the readdir binding', /Mismatched/),
   'test-fs-rmdir-recursive.js': spies('that rm calls fs.rmdirSync', /reading 'recursive'/),
   'test-fs-sync-fd-leak.js': spies('that readFileSync calls fs.openSync', /0 !== 1/),

@@ -6,7 +6,7 @@ export const isWindows = process.platform === 'win32';
 export const isLinux = process.platform === 'linux';
 
 function probeSymlinks() {
-  const dir = fs.mkdtempSync(join(tmpdir(), 'rootguard-test-'));
+  const dir = fs.mkdtempSync(join(process.env.ROOTGUARD_TEST_DIR ?? tmpdir(), 'rootguard-test-'));
   try {
     fs.symlinkSync('target', join(dir, 'link'));
     // Wine reports success and makes nothing.
@@ -18,5 +18,5 @@ function probeSymlinks() {
   }
 }
 
-/** False under Wine, and on Windows without Developer Mode or an administrator's rights. */
-export const hasSymlinks = !isWindows || probeSymlinks();
+/** False on exFAT, under Wine, and on Windows without Developer Mode or an administrator's rights. */
+export const hasSymlinks = probeSymlinks();
