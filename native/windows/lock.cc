@@ -34,6 +34,8 @@ std::u16string tokenName(const Stat& directory, bool shared) {
 // long as a handle to it does. A taker makes the one for its own kind of lock first, and then looks
 // for the other kind's, so two that conflict cannot both succeed.
 Status lockDirectory(const Stat& directory, bool shared, Fd& token) {
+  // Some shares number every directory 0.
+  if (directory.ino == 0) return UV__ENOTSUP;
   const std::u16string ownName = tokenName(directory, shared);
   const nt::String ownPath(ownName);
   const nt::Object own(nullptr, ownPath, shared ? nt::kOpenIfPresent : 0);

@@ -9,6 +9,9 @@
 namespace rootguard::windows {
 namespace {
 
+// Windows hides from most programs that a cloud file is a reparse point, but not this attribute.
+constexpr ULONG kRecalledOnUse = 0x400000;
+
 Fd create(HANDLE directory, std::u16string_view name, const How& how, ULONG options) {
   const nt::String path(name);
   const nt::Object object(directory, path, nt::kCaseInsensitive | nt::kDontReparse);
@@ -136,8 +139,8 @@ Found Walk::openIn(const Entry& entry, const How& how) {
   if (const Status status = judge(entry, found, how.itself); status < 0) return Found(status);
 
   const Stat& stat = found.facts.stat;
-  const bool isPlaceholder =
-      found.facts.has(FILE_ATTRIBUTE_REPARSE_POINT) && (stat.isFile() || stat.isDirectory());
+  const bool isPlaceholder = found.facts.has(FILE_ATTRIBUTE_REPARSE_POINT | kRecalledOnUse) &&
+                             (stat.isFile() || stat.isDirectory());
   if (!isPlaceholder || (how.access & (FILE_READ_DATA | FILE_WRITE_DATA | FILE_APPEND_DATA)) == 0) {
     return found;
   }
