@@ -1,7 +1,7 @@
 // Builds dist/: declarations from tsc, and JavaScript joined into a few files, because Node takes
 // longer to load many small modules than rootguard takes to open a root.
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
@@ -14,12 +14,11 @@ const published = [
 
 rmSync('dist', { recursive: true, force: true });
 await build({
-  entryPoints: published
-    .map((path) => path.replace('dist/', 'src/').replace(/\.js$/, '.ts'))
-    .filter(existsSync),
+  entryPoints: published.map((path) => path.replace('dist/', 'src/').replace(/\.js$/, '.ts')),
   outbase: 'src',
   outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
+  chunkNames: '[name]-[hash]',
+  inject: ['scripts/main-entry.js'],
   bundle: true,
   splitting: true,
   format: 'esm',
