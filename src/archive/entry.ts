@@ -2,6 +2,9 @@
 import { RootguardError } from '../errors.js';
 import type { Task } from '../native/task.js';
 
+/** Linux allows no more in a symlink. */
+export const LONGEST_TARGET = 4095;
+
 /** Receives a file's bytes, and is done with each chunk on return. */
 export type Take = (chunk: Buffer) => Task<unknown> | undefined;
 

@@ -3,6 +3,7 @@ import { errorName, hasCode, systemError } from '../errors.js';
 import { eachChunk, type Source, toSource } from '../files/content.js';
 import { makeTemporary, sweepLeftovers } from '../files/leftovers.js';
 import { parentOf } from '../files/place.js';
+import { MOST_TRIES } from '../files/version.js';
 import { open } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
@@ -50,7 +51,6 @@ interface Destination {
 const MAX_BYTES = 4 * 1024 ** 3;
 const MAX_ENTRIES = 500_000;
 const ZIP_BYTES_PER_ENTRY = 1024;
-const MOST_TRIES = 40;
 
 function* findDestination(guard: Guard, dest: string): Task<Destination> {
   const route = new Route(guard, 'write', 'extract', dest);

@@ -4,26 +4,30 @@ import type { Guard } from '../guard/guard.js';
 import { Scope } from '../guard/scope.js';
 import { parse } from '../guard/spelling.js';
 import { fromBytes, toNative } from '../native/names.js';
+import { latest } from '../native/stats.js';
 import { Flag, Op, type Result } from '../native/table.js';
 import { breathe, type Task } from '../native/task.js';
 import { hasFailed } from '../tree/each.js';
-import { shown, unsafe } from './entry.js';
+import { LONGEST_TARGET, shown, unsafe } from './entry.js';
 import { childOf, keyOf, type Node, type Plan } from './plan.js';
 
 const MOST_LINKS = 40;
-const LONGEST_TARGET = 4095;
 const NAMES_PER_BREATH = 20_000;
 
-/** Where a link ends, which is nowhere for a loop, and how many links that takes. */
+/** Where a link ends. */
 interface End {
+  /** The last entry on the way that exists. A loop has none. */
   node: Node | undefined;
+  /** How many missing names lie beyond it. They count as directories, which they may become. */
+  missing: number;
   links: number;
 }
 
-const LOOP: End = { node: undefined, links: 0 };
+const LOOP: End = { node: undefined, missing: 0, links: 0 };
 
 class Follower {
   readonly #ends = new Map<Node, End>();
+  readonly #onDisk = new Map<string, Node>();
   #steps = 0;
 
   constructor(
@@ -31,20 +35,28 @@ class Follower {
     readonly top: Guard,
   ) {}
 
-  /** A name that does not exist is taken for a directory, which it may become. */
-  *#step(directory: Node, name: string): Task<Node> {
-    if (++this.#steps % NAMES_PER_BREATH === 0) yield* breathe();
-    const planned = directory.children?.get(keyOf(name));
-    if (planned?.name === name) return planned;
+  *#existing(directory: Node, name: string): Task<Node | undefined> {
     const node = childOf(directory, name, 'directory', '');
-    if (directory.taken !== 'directory' || node.scope.denied) return planned ?? node;
+    const known = this.#onDisk.get(node.path);
+    if (known || node.scope.denied) return known;
     const path = toNative(node.path);
-    const says: Result = yield [Op.readlink, this.top.handle, path, Flag.Text];
-    if (!hasFailed(says))
-      return { ...node, type: 'symlink', target: fromBytes(says as string | Buffer) };
-    if ((yield [Op.stat, this.top.handle, path, Flag.Itself]) !== 0) return planned ?? node;
-    // A disk that ignores case has the planned directory under this spelling too.
-    return planned?.taken ? planned : { ...node, taken: 'directory' };
+    if ((yield [Op.stat, this.top.handle, path, Flag.Itself]) !== 0) return undefined;
+    if (latest().stats().isDirectory()) node.taken = 'directory';
+    else {
+      const says: Result = yield [Op.readlink, this.top.handle, path, Flag.Text];
+      node.type = hasFailed(says) ? 'file' : 'symlink';
+      if (node.type === 'symlink') node.target = fromBytes(says as string | Buffer);
+    }
+    this.#onDisk.set(node.path, node);
+    return node;
+  }
+
+  *#step(directory: Node, name: string): Task<Node | undefined> {
+    const planned = directory.children?.get(keyOf(name));
+    if (planned?.name === name || directory.taken !== 'directory') return planned;
+    const existing = yield* this.#existing(directory, name);
+    // A disk that ignores case has the planned entry under this spelling too.
+    return planned?.taken && existing?.type !== 'symlink' ? planned : (existing ?? planned);
   }
 
   /** `origin` is the archive's link that is being judged. */
@@ -53,28 +65,34 @@ class Follower {
     if (known) return known;
     const refuse = (why: string): Error =>
       unsafe(origin.entry, `is a link to ${shown(origin.target)}, which ${why}`);
-    if (depth > MOST_LINKS) throw refuse(`takes more than ${MOST_LINKS} links to follow`);
     const { absolute, names, invalid } = parse(link.target);
     if (invalid || link.target === '' || link.target.length > LONGEST_TARGET)
       throw refuse('is no usable path');
     if (absolute) throw refuse('leads outside the destination');
 
-    // Links found on the disk are new objects at each step, and only `depth` ends their loops.
-    if (link.entry) this.#ends.set(link, LOOP);
-    let node = link.parent;
-    let links = 1;
+    this.#ends.set(link, LOOP);
+    let end: End = { node: link.parent, missing: 0, links: 1 };
     for (const name of names) {
-      if (!node || name === '' || name === '.') continue;
-      if (name === '..' && node === this.plan.dest) throw refuse('leads outside the destination');
-      node = name === '..' ? node.parent : yield* this.#step(node, name);
-      if (node?.type !== 'symlink') continue;
-      const further: End = yield* this.follow(node, origin, depth + 1);
-      node = further.node;
-      links += further.links;
-      if (links > MOST_LINKS) throw refuse(`takes more than ${MOST_LINKS} links to follow`);
+      if (++this.#steps % NAMES_PER_BREATH === 0) yield* breathe();
+      if (!end.node || name === '' || name === '.') continue;
+      if (end.missing > 0) end.missing += name === '..' ? -1 : 1;
+      else if (name === '..') {
+        if (end.node === this.plan.dest) throw refuse('leads outside the destination');
+        end.node = end.node.parent;
+      } else {
+        const next = yield* this.#step(end.node, name);
+        if (!next) end.missing = 1;
+        else if (next.type !== 'symlink') end.node = next;
+        else {
+          const further = depth < MOST_LINKS && (yield* this.follow(next, origin, depth + 1));
+          if (!further || end.links + further.links > MOST_LINKS)
+            throw refuse(`takes more than ${MOST_LINKS} links to follow`);
+          end = { ...further, links: end.links + further.links };
+        }
+      }
     }
-    if (link.entry) this.#ends.set(link, { node, links });
-    return { node, links };
+    this.#ends.set(link, end);
+    return end;
   }
 }
 
@@ -83,9 +101,10 @@ export function* checkLinks(plan: Plan, top: Guard, rootScope: Scope): Task<Set<
   const follower = new Follower(plan, top);
   const toDirectories = new Set<Node>();
   for (const link of plan.symlinks) {
-    const { node, links } = yield* follower.follow(link, link);
-    if (node?.type === 'directory' && (node.entry || node.taken)) toDirectories.add(link);
-    const reached = node && links === 1 ? node.scope : Scope.free;
+    const { node, missing, links } = yield* follower.follow(link, link);
+    const target = missing === 0 ? node : undefined;
+    if (target?.type === 'directory') toDirectories.add(link);
+    const reached = target && links === 1 ? target.scope : Scope.free;
     const glob = link.scope.ruleMissingFrom(rootScope.unmatched, reached)?.glob;
     if (glob) throw unsafe(link.entry, `is a link that would get round the rule "${glob}"`, glob);
   }

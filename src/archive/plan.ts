@@ -1,7 +1,7 @@
 // The tree that an archive describes. Every name is judged here, before anything is made for it.
 import { fold } from '../guard/pattern.js';
 import type { Scope } from '../guard/scope.js';
-import { parse } from '../guard/spelling.js';
+import { parse, withSlashes } from '../guard/spelling.js';
 import { corrupt, type Entry, shown, tooLarge, unsafe } from './entry.js';
 
 const LONGEST_NAME = 4096;
@@ -79,7 +79,9 @@ export class Plan {
   namesOf(path: string, entry: string): string[] {
     const its = path === entry ? 'has' : 'is a hard link to';
     if (path.length > LONGEST_NAME) throw unsafe(entry, `${its} an overlong name`);
-    const { absolute, names, invalid } = parse(path);
+    const { absolute, invalid } = parse(path);
+    // On Windows, `parse` has already resolved "." and "..".
+    const names = withSlashes(path).split('/');
     if (absolute || /^[a-z]:[\\/]/i.test(path)) throw unsafe(entry, `${its} an absolute name`);
     if (names.includes('..')) throw unsafe(entry, `${its} a name with ".." in it`);
     if (invalid) throw unsafe(entry, `${its} a name that cannot be used: ${invalid}`);

@@ -1,5 +1,6 @@
 // Moving a staged tree into place. Whatever is new moves whole, in one rename.
 import { errorName, systemError } from '../errors.js';
+import { MOST_TRIES } from '../files/version.js';
 import type { Guard } from '../guard/guard.js';
 import { isMissing } from '../guard/metadata.js';
 import { OpenFile } from '../guard/open-file.js';
@@ -14,7 +15,6 @@ import { unsafe } from './entry.js';
 import type { Node } from './plan.js';
 
 const W_OK = 2;
-const MOST_ROUNDS = 40;
 
 export class Publisher {
   constructor(
@@ -89,7 +89,7 @@ export class Publisher {
         },
         result: (node, result) => {
           const isTaken = isFailure(result) && errorName(result) === 'EEXIST';
-          if (isTaken && round < MOST_ROUNDS) overtaken.push(node);
+          if (isTaken && round < MOST_TRIES) overtaken.push(node);
           else this.#check(node, result, 'rename');
         },
       });

@@ -7,12 +7,20 @@ import { eachChunk } from '../files/content.js';
 import { OpenFile } from '../guard/open-file.js';
 import { fromBytes } from '../native/names.js';
 import { breathe, runAsync, settled, type Task } from '../native/task.js';
-import { corrupt, type Entry, shown, type Take, unsafe, unsupported, type Visit } from './entry.js';
+import {
+  corrupt,
+  type Entry,
+  LONGEST_TARGET,
+  shown,
+  type Take,
+  unsafe,
+  unsupported,
+  type Visit,
+} from './entry.js';
 import { CHUNK, decompressed } from './input.js';
 
 const UTF8_FLAG = 0x800;
 const UNIX_HOSTS = [3, 19];
-const LONGEST_TARGET = 4096;
 const ENTRIES_PER_BREATH = 256;
 /** By the top four bits of a Unix mode. */
 const TYPES: Record<number, Entry['type']> = {

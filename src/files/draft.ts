@@ -3,15 +3,10 @@ import type { Stats } from 'node:fs';
 import { errorName, hasCode, systemError } from '../errors.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { Flag, isFailure, Op, type Result } from '../native/table.js';
-import { sleep, type Task } from '../native/task.js';
+import type { Task } from '../native/task.js';
 import { makeTemporary } from './leftovers.js';
-import { now } from './lock.js';
 import { type Place, UNSUPPORTED } from './place.js';
 import { versionConflict } from './version.js';
-
-// On Windows a scanner or an editor that has the target open makes a rename fail for a while.
-const BUSY = process.platform === 'win32' ? ['EPERM', 'EACCES', 'EBUSY'] : [];
-const LONGEST_BUSY = 2000;
 
 function* ifSupported(change: Task<unknown>): Task<boolean> {
   try {
@@ -81,22 +76,17 @@ export class Draft {
     // A network disk may report a failed write only on closing.
     yield* this.file.close();
     const flags = mustBeNew ? Flag.Exclusive : 0;
-    for (const started = now(); ; ) {
-      route.demandWrite();
-      const result: Result = yield [Op.rename, handle, this.name, flags, 0, 0, handle, name];
-      if (!isFailure(result)) break;
-      const code = errorName(result);
-      if (code === 'EEXIST' && mustBeNew)
-        throw versionConflict(route.path, null, yield* this.place.version());
-      if (!BUSY.includes(code) || now() - started > LONGEST_BUSY) {
-        const advice =
-          code === 'EBUSY'
-            ? 'the file is a mount point or in use, so it cannot be replaced; root.fs.writeFile writes in place'
-            : undefined;
-        throw systemError(result, { syscall: 'rename', path: route.path }, advice);
-      }
-      yield* sleep(20);
-    }
-    this.#isPublished = true;
+    route.demandWrite();
+    const result: Result = yield [Op.rename, handle, this.name, flags, 0, 0, handle, name];
+    this.#isPublished = !isFailure(result);
+    if (!isFailure(result)) return;
+    const code = errorName(result);
+    if (code === 'EEXIST' && mustBeNew)
+      throw versionConflict(route.path, null, yield* this.place.version());
+    const advice =
+      code === 'EBUSY'
+        ? 'the file is a mount point or in use, so it cannot be replaced; root.fs.writeFile writes in place'
+        : undefined;
+    throw systemError(result, { syscall: 'rename', path: route.path }, advice);
   }
 }

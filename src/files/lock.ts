@@ -83,12 +83,7 @@ function* tryLock(directory: Guard, name: string, flags: number): Task<Handle | 
 function* tryLockFile(directory: Guard): Task<Handle | 0> {
   const held = yield* tryLock(directory, LOCK_FILE, Flag.Read | Flag.Write | Flag.Create);
   if (held === 0) return 0;
-  if (typeof held === 'number') {
-    const error = failure(held, { syscall: 'flock', path: directory.path });
-    // Windows refuses to open a name that is being removed.
-    if (process.platform === 'win32' && hasCode(error, 'EPERM', 'EBUSY')) return 0;
-    throw error;
-  }
+  if (typeof held === 'number') throw failure(held, { syscall: 'flock', path: directory.path });
   // The holder before us may have removed the name between our opening and our locking.
   const ours = (yield [Op.stat, held]) === 0 && latest().bigStats();
   const named = (yield [Op.stat, directory.handle, LOCK_FILE, Flag.Itself]) === 0;
@@ -100,7 +95,7 @@ function* tryLockFile(directory: Guard): Task<Handle | 0> {
 function* holding<T>(directory: Guard, deadline: number, work: () => Task<T>): Task<T> {
   for (let tries = 1; ; tries++) {
     const own = yield* tryLock(directory, '.', Flag.Read | Flag.Directory);
-    // Windows and NFS lock only files. A shortage is no reason to take a lock that others do not.
+    // NFS locks only files, and a directory may be unreadable. A mere shortage is no such reason.
     const usesFile = typeof own === 'number' && own < 0;
     if (usesFile) {
       const error = failure(own, { syscall: 'flock', path: directory.path });

@@ -48,6 +48,9 @@ function* noMatch(bytes: Buffer, { oldText }: Edit, { name, ...details }: Subjec
       ' The file is binary, or UTF-16 without a byte order mark, but is searched as UTF-8.';
   else if (/[^\0-\x7f]/.test(oldText) && !isUtf8(bytes))
     message += ' The file is not UTF-8, so only its ASCII text can be matched.';
+  const printing = (text: string): string => text.replace(/\s+/g, '');
+  if (near && printing(near.closest).includes(printing(oldText)))
+    message += ' It differs from the file only in spaces, tabs or line breaks.';
   if (near) message += ` The closest text is at line ${near.line}:\n${near.closest}`;
   return new RootguardError('no_match', message, { ...details, closest: '', ...near });
 }

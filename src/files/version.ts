@@ -8,6 +8,7 @@ import { breathe, type Task } from '../native/task.js';
 
 // Hashing this much holds the event loop for a few milliseconds.
 const STRETCH = 2 * 1024 * 1024;
+/** How often a step is tried while other processes keep changing what it works on. */
 export const MOST_TRIES = 40;
 
 let crypto: typeof import('node:crypto') | undefined;

@@ -135,6 +135,16 @@ test('overwrite replaces a link or a hard link, and not what it leads to', async
   expect(snapshot(outside)).toEqual({ 'secret.txt': 'SECRET' });
 });
 
+test.skipIf(!hasSymlinks)(
+  'links may dangle, loop, or use links that are already there',
+  async () => {
+    const { root, dir } = setUp({ 'd/real/a': 'A', 'd/old': { link: 'real' } });
+    const links = [symlink('gone', 'no/such'), symlink('loop', 'loop'), symlink('new', 'old/a')];
+    expect(await root.extract(tar(links), 'd')).toEqual({ files: 3, bytes: 0 });
+    expect(fs.readFileSync(join(dir, 'd/new'), 'utf8')).toBe('A');
+  },
+);
+
 test('a destination behind a link is under the rules of both paths', async () => {
   const { root, dir } = setUp(
     { alias: { link: 'real' }, real: {} },

@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { hasSymlinks } from '../support/platform.js';
+import { isWindows } from '../support/platform.js';
 import { failureOf, refused, setUp, snapshot } from '../support/scratch.js';
 import { directory, file, hardLink, symlink, tar, tarEntry, tarHeader, zip } from './builders.js';
 
@@ -36,7 +36,8 @@ describe.each([
     ['a write onto a link', [symlink('l', 'fine.txt'), file('l')]],
     ['a link in place of a directory', [file('l/x'), symlink('l', '.')]],
     ['a link that is given again', [symlink('l', '../..'), symlink('l', '.')]],
-    ['a chain of links', [symlink('d/up', '..'), symlink('out', 'd/up/..')]],
+    ['a link that climbs out past missing names', [symlink('out', 'no/such/../../..')]],
+    ['a chain through a dangling link', [symlink('l', 'no/such'), symlink('out', 'l/../../..')]],
     ['names that differ by case', [file('README'), file('readme')]],
     ['directories that differ by case', [file('Docs/a'), file('docs/b')]],
     ['names that differ by normal form', [file('\u00e9'), file('e\u0301')]],
@@ -56,14 +57,19 @@ describe.each([
     expect(snapshot(outside)).toEqual({ 'secret.txt': 'SECRET' });
   });
 
-  test('is judged as a whole, so a later link can make an earlier one escape', async () => {
-    const entries = [symlink('out', 'd/up/..'), symlink('d/up', '..')];
+  // Windows resolves the ".." in a target by its spelling, so no chain climbs there.
+  test.skipIf(isWindows).each([
+    [symlink('d/up', '..'), symlink('out', 'd/up/..')],
+    [symlink('out', 'd/up/..'), symlink('d/up', '..')],
+    [symlink('d/up', '..'), symlink('out', 'D/UP/..')],
+  ])('with a chain of links is refused, in any order or case (%#)', async (...entries) => {
     expect(await refusalOf(pack(entries))).toMatchObject(unsafe('out'));
   });
 
-  test('cannot hide a link in a chain behind another case', async () => {
-    const entries = [symlink('d/up', '..'), symlink('out', 'D/UP/..')];
-    expect(await refusalOf(pack(entries))).toMatchObject(unsafe('out'));
+  test('cannot chain links without end', async () => {
+    const entries = Array.from({ length: 50 }, (_, i) => symlink(`${i}`, `${i + 1}`));
+    for (const order of [entries, entries.toReversed()])
+      expect((await refusalOf(pack(order))).message).toMatch(/more than 40 links/);
   });
 
   test.each([
@@ -106,11 +112,14 @@ describe.each([
     expect(error).toMatchObject(unsafe('lib/x'));
   });
 
-  test('cannot climb out by way of a link that the destination already has', async () => {
-    const tree = { 'dest/d/up': { link: '..' } };
-    const error = await refusalOf(pack([symlink('out', 'd/up/..')]), { tree, dest: 'dest' });
-    expect(error).toMatchObject(unsafe('out'));
-  });
+  test.skipIf(isWindows)(
+    'cannot climb out by way of a link that the destination already has',
+    async () => {
+      const tree = { 'dest/d/up': { link: '..' } };
+      const error = await refusalOf(pack([symlink('out', 'd/up/..')]), { tree, dest: 'dest' });
+      expect(error).toMatchObject(unsafe('out'));
+    },
+  );
 
   test.each([
     ['a file', { 'dest/z/a': 'mine' }, false, 'EEXIST'],
@@ -275,7 +284,7 @@ describe('damage', () => {
   });
 });
 
-test.skipIf(!hasSymlinks)(
+test.skipIf(isWindows)(
   'no link of an accepted archive leads out, as the kernel sees it',
   async () => {
     const { root, dir } = setUp();

@@ -120,6 +120,14 @@ describe('no_match gives the closest text', () => {
     expect([error.code, error.closest, error.line]).toEqual(['no_match', closest, line]);
   });
 
+  test.each(['a=1  \nb=2\n', 'a=1\rb=2\r'])(
+    'and names white space as the cause in %j',
+    async (content) => {
+      const { message } = await refusalOf(content, change('a=1\nb=2', ''));
+      expect(message).toMatch(/only in spaces, tabs or line breaks/);
+    },
+  );
+
   test('and only a part of a very long line', async () => {
     const content = `${'x'.repeat(50_000)}needle=1${'y'.repeat(50_000)}`;
     const { closest } = await refusalOf(content, change('needle=2', ''));
