@@ -2,7 +2,7 @@ import { RootguardError } from '../errors.js';
 import { Flag, Op, type Request, type Result, Stop } from './table.js';
 
 const { createRequire } = process.getBuiltinModule('node:module');
-const { dirname } = process.getBuiltinModule('node:path');
+const { fileURLToPath } = process.getBuiltinModule('node:url');
 
 type BatchArguments = [requests: readonly Request[], inOrder: boolean, records?: Uint8Array];
 
@@ -28,8 +28,9 @@ export let addon: Addon;
 export function loadAddon(): void {
   if (addon) return;
   try {
-    const manifest = createRequire(import.meta.url).resolve('rootguard/package.json');
-    const loaded = load<(directory: string) => Addon>('node-gyp-build')(dirname(manifest));
+    // Asking Node to resolve the package takes longer than opening a root.
+    const home = fileURLToPath(import.meta.url.replace(/\/dist\/(?:chunks\/)?[^/]+$/, ''));
+    const loaded = load<(directory: string) => Addon>('node-gyp-build')(home);
     if (loaded.table !== `${[Op, Flag, Stop].flatMap(Object.keys).join(' ')} `) {
       throw new Error('the binary was built from another version of rootguard');
     }
