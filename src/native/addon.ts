@@ -28,8 +28,8 @@ export let addon: Addon;
 export function loadAddon(): void {
   if (addon) return;
   try {
-    // Asking Node to resolve the package takes longer than opening a root.
-    const home = fileURLToPath(import.meta.url.replace(/\/dist\/(?:chunks\/)?[^/]+$/, ''));
+    // Every chunk lies in dist/. Asking Node to resolve the package takes longer than opening a root.
+    const home = fileURLToPath(new URL('..', import.meta.url));
     const loaded = load<(directory: string) => Addon>('node-gyp-build')(home);
     if (loaded.table !== `${[Op, Flag, Stop].flatMap(Object.keys).join(' ')} `) {
       throw new Error('the binary was built from another version of rootguard');
