@@ -2,11 +2,9 @@ import type { PathLike } from 'node:fs';
 import type { ExtractOptions, ExtractResult } from './archive/extract.js';
 import { toEdits, toEncoding, toOptions } from './files/arguments.js';
 import { type Content, toSource } from './files/content.js';
-import { type EditOptions, editFile } from './files/edit.js';
-import { exactPath, orLookAlike } from './files/look-alike.js';
+import type { EditOptions } from './files/edit.js';
 import type { Edit } from './files/splice.js';
-import { readVersioned } from './files/version.js';
-import { type WriteOptions, writeAtomic } from './files/write.js';
+import type { WriteOptions } from './files/write.js';
 import { toPath } from './fs/arguments.js';
 import { createFs, type Fs } from './fs/index.js';
 import { type Backend, Guard } from './guard/guard.js';
@@ -34,6 +32,22 @@ export interface EditResult extends WriteResult {
   diff: string;
   /** The file's exact path, if the one asked for only looks like it. */
   path?: string;
+}
+
+type Calls = typeof import('./files/calls.js');
+
+let loading: Promise<Calls> | undefined;
+let loaded: Calls | undefined;
+
+function* afterLoading<T>(use: (calls: Calls) => Task<T>): Task<T> {
+  // Early calls all wait for one promise, and so go on in the order in which they came.
+  loading ??= import('./files/calls.js');
+  loaded = yield* settled(loading);
+  return yield* use(loaded);
+}
+
+function withCalls<T>(use: (calls: Calls) => Task<T>): Task<T> {
+  return loaded ? use(loaded) : afterLoading(use);
 }
 
 const guards = new WeakMap<Root, Guard>();
@@ -70,9 +84,8 @@ export class Root {
   ): Promise<ReadResult<Buffer | string>> {
     const guard = this.#guard;
     const decodeAs = toEncoding(encoding);
-    const read = await guard.async(
-      orLookAlike(guard, toPath(path), (exact) => readVersioned(guard, exact)),
-    );
+    const given = toPath(path);
+    const read = await guard.async(withCalls((calls) => calls.read(guard, given)));
     return decodeAs ? { ...read, data: read.data.toString(decodeAs) } : read;
   }
 
@@ -81,12 +94,8 @@ export class Root {
     const guard = this.#guard;
     const source = toSource(data, 'data');
     const how = toOptions('write', options);
-    function* write(given: string): Task<WriteResult> {
-      // A version that `read` took from a look-alike belongs to that file.
-      const exact = typeof how.ifVersion === 'string' ? yield* exactPath(guard, given) : given;
-      return { version: (yield* writeAtomic(guard, exact, source, how)).version };
-    }
-    return guard.async(write(toPath(path)));
+    const given = toPath(path);
+    return guard.async(withCalls((calls) => calls.write(guard, given, source, how)));
   }
 
   /** Replaces text in a file atomically. The edits apply in order, and all of them or none. */
@@ -94,9 +103,8 @@ export class Root {
     const guard = this.#guard;
     const checked = toEdits(edits);
     const how = toOptions('edit', options);
-    return guard.async(
-      orLookAlike(guard, toPath(path), (exact) => editFile(guard, exact, checked, how)),
-    );
+    const given = toPath(path);
+    return guard.async(withCalls((calls) => calls.edit(guard, given, checked, how)));
   }
 
   /** Unpacks a tar, tar.gz or zip, given as a path, bytes or a stream. A refused one leaves nothing. */

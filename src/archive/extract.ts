@@ -11,7 +11,7 @@ import { Route } from '../guard/route.js';
 import { latest } from '../native/stats.js';
 import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { sweep } from '../tree/remove.js';
+import { removeTemporaryTree } from '../tree/remove.js';
 import { tooLarge } from './entry.js';
 import { readArchive } from './formats.js';
 import { checkLinks } from './links.js';
@@ -117,6 +117,11 @@ function* unpack(
   return { files: unpacker.files, bytes: stage.bytes };
 }
 
+function* clearAway(top: Guard, staging: string): Task<void> {
+  // After most extractions it is empty, and then `top` need not be listed.
+  if ((yield [Op.rmdir, top.handle, staging]) !== 0) yield* removeTemporaryTree(top, staging);
+}
+
 function* extractFrom(
   guard: Guard,
   source: Source,
@@ -131,8 +136,7 @@ function* extractFrom(
     try {
       return yield* unpack(guard, source, destination, file, options);
     } finally {
-      yield [Op.close, file.handle];
-      if ((yield [Op.rmdir, top.handle, name]) !== 0) yield* sweep(top, [name]);
+      yield* file.closeAfter(clearAway(top, name));
     }
   } finally {
     top.close();

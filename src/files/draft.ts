@@ -43,6 +43,7 @@ export class Draft {
     const { name, file } = yield* makeTemporary(directory, route, mode);
     const draft = new Draft(place, name, file, modes.forceMode);
     try {
+      if (found) yield* ifSupported(file.takeAccessOf(directory.handle, place.name));
       return yield* use(draft);
     } finally {
       if (!draft.#isPublished) {

@@ -53,6 +53,8 @@ test('changes to one path land in the order of the calls', async () => {
     CHANGES.edit(root, 'a'),
   ]);
   expect(snapshot(dir)).toEqual({ a: 'new' });
+  // In a new process they also have to wait for their code to load.
+  expect(await runWriter('inOrder', dir)).toBe('new');
 });
 
 /** Another program that holds the lock on `dir`. */

@@ -44,6 +44,10 @@ const JOBS = {
   async mark(root, path, ...lines) {
     return (await Promise.all(lines.map((line) => markLine(root, path, line)))).length;
   },
+  async inOrder(root) {
+    await Promise.all([root.write('a', 'older'), root.write('a', 'old'), CHANGES.edit(root, 'a')]);
+    return (await root.read('a', 'utf8')).data;
+  },
   claim: (root, ifVersion, text) => codeOf(root.write('a', text, { ifVersion })),
   asUser(root, change, path) {
     if (isRoot) {
