@@ -16,10 +16,20 @@ constexpr size_t kMostThreads = 4;
 constexpr size_t kRequestsPerThread = 16;
 // Threads take long stretches, because two in one directory queue for its lock.
 constexpr size_t kStretchesPerThread = 4;
+constexpr size_t kShortPath = 128;
 
 size_t cores() {
   static const size_t count = std::max(1U, std::thread::hardware_concurrency());
   return count;
+}
+
+bool gainsFromTrail(const Request& request) {
+  if (pathUse(request.operation) < Path::kLooks || !request.target.handle) return false;
+  // Few directories share a parent, and the kernel opens a short path sooner than we open two.
+  const bool isLeap = request.operation == kListOperation &&
+                      request.target.handle->volume().confined &&
+                      request.target.path.size() < kShortPath;
+  return !isLeap && hasCleanPaths(request);
 }
 
 }  // namespace
@@ -39,7 +49,7 @@ void Batch::run() {
       for (size_t i = start; i < std::min(start + stretch, count); i++) {
         // Moved out, so that the request does not keep its parent open after its turn.
         Request request = std::move(requests[i]);
-        if (pathUse(request.operation) >= Path::kLooks && hasCleanPaths(request)) {
+        if (gainsFromTrail(request)) {
           first.shorten(request.target, request.flags);
           second.shorten(request.second, request.flags);
         }

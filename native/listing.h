@@ -13,6 +13,12 @@ namespace rootguard {
 // them, and then one letter for each entry's type.
 class Listing {
  public:
+  // Room for most directories.
+  Listing() {
+    names_.reserve(768);
+    entries_.reserve(48);
+  }
+
   // `type` is the top four bits of a POSIX mode.
   void add(std::string_view name, unsigned type) {
     constexpr std::string_view kLetters = "?pc?d?b?f?l?s???";

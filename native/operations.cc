@@ -21,8 +21,6 @@ constexpr std::array kOperations{
 #undef X
 };
 
-static_assert(kOperations[kOpenOperation].run == backend::open);
-
 bool isClean(std::string_view path) {
   if (path.empty()) return true;
   if (path.find('\0') != std::string_view::npos) return false;

@@ -55,7 +55,14 @@ ROOTGUARD_OPERATIONS(X)
 #undef X
 }  // namespace backend
 
-constexpr uint32_t kOpenOperation = 1;
+enum class Op : uint8_t {
+#define X(name, path, where) name,
+  ROOTGUARD_OPERATIONS(X)
+#undef X
+};
+
+constexpr auto kOpenOperation = static_cast<uint32_t>(Op::open);
+constexpr auto kListOperation = static_cast<uint32_t>(Op::list);
 
 bool isOperation(uint32_t operation);
 Path pathUse(uint32_t operation);

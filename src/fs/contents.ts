@@ -29,6 +29,7 @@ import {
 import type { Definition, Members } from './forms.js';
 import { warnOnce } from './node-version.js';
 import { toFlags } from './open-flags.js';
+import { PIECE, readRest } from './read-rest.js';
 
 const { constants } = nodeFs;
 
@@ -88,7 +89,7 @@ function defineRead(takes: 'fd' | 'handle'): Definition {
       );
     }
     return onSource(guard, source, 'fstat', flags, 0o666, options, (descriptor) =>
-      viaNode(descriptor, 'readFile', options),
+      readRest(descriptor, options),
     );
   };
 }
@@ -115,9 +116,6 @@ function toData(data: unknown, encoding: Options['encoding']): string | Uint8Arr
     );
   return !encoding || encoding === 'utf8' ? data : Buffer.from(data, encoding as BufferEncoding);
 }
-
-// Between pieces of this size, a write notices an abort or a seal.
-const PIECE = 512 * 1024;
 
 function* writeAll(
   descriptor: Descriptor,

@@ -142,7 +142,7 @@ export function handleDescriptor(guard: Guard, handle: object, syscall: string):
   throw Object.assign(new Error('file closed'), { code: 'EBADF', syscall });
 }
 
-/** Runs Node's own call, such as `readFile` or `ftruncate`, on the descriptor. */
+/** Runs Node's own call, such as `read` or `ftruncate`, on the descriptor. */
 export function* viaNode<T>(
   descriptor: Descriptor,
   name: DescriptorCall,

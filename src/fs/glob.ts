@@ -144,7 +144,8 @@ class Search {
     const route = yield* routeToDirectory(this.guard, this.#locate(front.path));
     const first = spread(front.path, front.positions);
     const isPlain = front.positions.includes(segments.length) && !pattern.slash;
-    if (first.includes(segments.length) && (route || isPlain)) add(front.path, type);
+    const isOnlyDot = front.path === '.' && segments.length === 0;
+    if (first.includes(segments.length) && (route || isPlain) && !isOnlyDot) add(front.path, type);
     if (!route || first.every((at) => at === segments.length)) return;
 
     const prefix = front.path === '.' ? '' : front.path.replace(/\/?$/, '/');
@@ -186,15 +187,12 @@ class Search {
           const ends = matched.includes(segments.length) || deeper.includes(segments.length - 1);
           if (ends && !pattern.slash) add(path, entryType);
           if (entryType !== 'l') return false;
-          // Unless it follows links, `**` may end in one but goes no further.
-          const beyond = this.#followsLinks
-            ? deeper
-            : deeper
-                .map((at) => at + 1)
-                .filter((at) => at > 1 || segments[0] !== ANY_DEPTH || prefix !== '');
-          const positions = [...matched, ...beyond].filter(
-            (at) => at < segments.length || pattern.slash,
-          );
+          // As in Node, a wildcard enters a link only under followSymlinks.
+          const isNamed = (next: number): boolean =>
+            typeof segments[next - 1] === 'string' && segments[next - 2] !== ANY_DEPTH;
+          const positions = (
+            this.#followsLinks ? [...matched, ...deeper] : matched.filter(isNamed)
+          ).filter((at) => at < segments.length || pattern.slash);
           if (positions.length > 0)
             fronts.push({
               path,

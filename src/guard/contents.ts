@@ -83,17 +83,17 @@ export function* readFile(
   }
   const bytes = route.check<string | Buffer>(result);
   if (!encoding || typeof bytes === 'string') return bytes;
-  return bytes.length > TEXT_PIECE ? yield* decodeLarge(bytes, encoding) : bytes.toString(encoding);
+  return bytes.length > TEXT_PIECE ? yield* decode(bytes, encoding) : bytes.toString(encoding);
 }
 
 /** Async calls let the event loop turn between pieces. */
-function decodeLarge(bytes: Buffer, encoding: BufferEncoding): Task<string> {
+export function decode(bytes: Buffer, encoding: BufferEncoding): Task<string> {
   function* inPieces(): Task<string> {
     const decoder = new (process.getBuiltinModule('node:string_decoder').StringDecoder)(encoding);
     let text = '';
     for (let at = 0; at < bytes.length; at += TEXT_PIECE) {
+      if (at > 0) yield* breathe();
       text += decoder.write(bytes.subarray(at, at + TEXT_PIECE));
-      yield* breathe();
     }
     return text + decoder.end();
   }

@@ -12,15 +12,7 @@ type Pathless =
   | 'fstatSync';
 
 export type DescriptorCall =
-  | 'fdatasync'
-  | 'fstat'
-  | 'fsync'
-  | 'ftruncate'
-  | 'read'
-  | 'readFile'
-  | 'readv'
-  | 'write'
-  | 'writev';
+  'fdatasync' | 'fstat' | 'fsync' | 'ftruncate' | 'read' | 'readv' | 'write' | 'writev';
 
 /** Node's own module, typed without the calls that take a path. */
 export const nodeFs = process.getBuiltinModule('node:fs') as unknown as Pick<Fs, Pathless> & {

@@ -100,3 +100,17 @@ test('a FileHandle reads, writes and streams', async () => {
     'ONE\ntwo\n',
   );
 });
+
+test('a read through a descriptor that fails or is aborted gives no bytes', async () => {
+  const { fs } = setUp({ d: {}, large: Buffer.alloc(20e6) });
+  const directory = await fs.promises.open('d');
+  await expect(directory.readFile()).rejects.toMatchObject({ code: 'EISDIR' });
+  await directory.close();
+  const controller = new AbortController();
+  const buffer = (size) => {
+    controller.abort();
+    return Buffer.alloc(size);
+  };
+  const reading = fs.promises.readFile('large', { signal: controller.signal, buffer });
+  await expect(reading).rejects.toMatchObject({ name: 'AbortError' });
+});

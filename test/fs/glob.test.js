@@ -66,7 +66,12 @@ test('links are followed where a pattern names them, while they stay inside', as
     out: { link: '../outside' },
     'real/loop': { link: '..' },
   });
-  expect(slashed(fs.globSync('*/*'))).toEqual(['in/a', 'in/loop', 'real/a', 'real/loop']);
+  expect(slashed(fs.globSync(['*/*', 'in/a*', '*/loop/i*']))).toEqual([
+    'in/a',
+    'real/a',
+    'real/loop',
+    'real/loop/in',
+  ]);
   expect(slashed(fs.globSync('**/a'))).toEqual(['real/a']);
   expect(slashed(fs.globSync('**/a', { followSymlinks: true }))).toEqual(['in/a', 'real/a']);
   expect(fs.globSync('out/*')).toEqual([]);
