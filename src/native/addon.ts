@@ -2,6 +2,7 @@ import { RootguardError } from '../errors.js';
 import { Flag, Op, type Request, type Result, Stop } from './table.js';
 
 const { createRequire } = process.getBuiltinModule('node:module');
+const { dirname } = process.getBuiltinModule('node:path');
 const { fileURLToPath } = process.getBuiltinModule('node:url');
 
 type BatchArguments = [requests: readonly Request[], inOrder: boolean, records?: Uint8Array];
@@ -29,7 +30,7 @@ export function loadAddon(): void {
   if (addon) return;
   try {
     // Every chunk lies in dist/. Asking Node to resolve the package takes longer than opening a root.
-    const home = fileURLToPath(new URL('..', import.meta.url));
+    const home = dirname(dirname(fileURLToPath(import.meta.url)));
     const loaded = load<(directory: string) => Addon>('node-gyp-build')(home);
     if (loaded.table !== `${[Op, Flag, Stop].flatMap(Object.keys).join(' ')} `) {
       throw new Error('the binary was built from another version of rootguard');
