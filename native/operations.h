@@ -46,7 +46,7 @@ enum class Path : uint8_t {
   X(rename, kNames, kMemory)    \
   X(link, kNames, kNever)       \
   X(symlink, kNames, kMemory)   \
-  X(copyAccess, kLooks, kNever)
+  X(copyAccess, kLooks, kMemory)
 
 // Each back end (posix/, windows/) defines all of these.
 namespace backend {

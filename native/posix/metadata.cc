@@ -12,6 +12,7 @@
 #ifdef __linux__
 #include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #else
 #include <sys/mount.h>
 #endif
@@ -190,7 +191,28 @@ Status chown(const Request& request, Outcome& outcome) {
   });
 }
 
-Status copyAccess(const Request& /*request*/, Outcome& /*outcome*/) { return -ENOTSUP; }
+Status copyAccess([[maybe_unused]] const Request& request, [[maybe_unused]] Outcome& outcome) {
+#ifdef __linux__
+  constexpr const char* kAcl = "system.posix_acl_access";
+  if (!request.second.handle) return kClosed;
+  const int to = Fd::borrow(*request.second.handle).get();
+  const Fd from = Walk(request, outcome).open(O_PATH);
+  if (!from) return from.failure();
+  const std::string path = procPath(from.get());
+  Status size = sys([&] { return getxattr(path.c_str(), kAcl, nullptr, 0); });
+  if (size == -ENODATA) {
+    // The new file may have been given one by its directory.
+    const Status status = sys([&] { return fremovexattr(to, kAcl); });
+    return status == -ENODATA ? 0 : status;
+  }
+  if (size < 0) return size == -ENOENT ? -ENOTSUP : size;
+  std::string list(size, '\0');
+  size = sys([&] { return getxattr(path.c_str(), kAcl, list.data(), list.size()); });
+  return size < 0 ? size : sys([&] { return fsetxattr(to, kAcl, list.data(), size, 0); });
+#else
+  return -ENOTSUP;
+#endif
+}
 
 Status utimes(const Request& request, Outcome& outcome) {
   const std::array times{toTimespec(request.x), toTimespec(request.y)};

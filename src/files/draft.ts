@@ -1,7 +1,9 @@
 // The temporary file beside a target that takes its place once it is complete.
+
 import type { Stats } from 'node:fs';
 import { errorName, hasCode, systemError } from '../errors.js';
 import type { OpenFile } from '../guard/open-file.js';
+import { isWindows } from '../guard/spelling.js';
 import { Flag, isFailure, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { makeTemporary } from './leftovers.js';
@@ -43,7 +45,7 @@ export class Draft {
     const { name, file } = yield* makeTemporary(directory, route, mode);
     const draft = new Draft(place, name, file, modes.forceMode);
     try {
-      if (found) yield* ifSupported(file.takeAccessOf(directory.handle, place.name));
+      if (isWindows) yield* draft.#takeAccess();
       return yield* use(draft);
     } finally {
       if (!draft.#isPublished) {
@@ -67,7 +69,15 @@ export class Draft {
       // Another group gets no more than everyone has.
       if (!hasGroup) wanted &= 0o707 | ((wanted & 0o007) << 3);
     }
-    if (wanted !== (has.mode & 0o777)) yield* ifSupported(this.file.chmod(wanted));
+    if (wanted === (has.mode & 0o777)) return;
+    // With an ACL the group's bits are its mask, and without it they would let the whole group in.
+    if (!isWindows && wanted & 0o070 && wanted === (mode & 0o777)) yield* this.#takeAccess();
+    yield* ifSupported(this.file.chmod(wanted));
+  }
+
+  *#takeAccess(): Task<void> {
+    const { found, directory, name } = this.place;
+    if (found) yield* ifSupported(this.file.takeAccessOf(directory.handle, name));
   }
 
   /** Renames the draft to the target's name. The caller holds the directory's lock. */

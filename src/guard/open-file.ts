@@ -10,7 +10,6 @@ import {
 } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { failure } from './refusal.js';
-import { isWindows } from './spelling.js';
 
 const CHUNK = 1024 * 1024;
 
@@ -64,9 +63,8 @@ export class OpenFile {
     return this.#run('fchown', [Op.chown, this.handle, '', 0, uid, gid]);
   }
 
-  /** On Windows, a mode says nothing of who may read a file: its access control list does. */
+  /** Takes the access control list of an entry, which says more than its mode of who may read it. */
   *takeAccessOf(directory: Handle, name: NativePath): Task<void> {
-    if (!isWindows) return;
     yield* this.#run('chmod', [Op.copyAccess, directory, name, 0, 0, 0, this.handle]);
   }
 

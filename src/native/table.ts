@@ -57,7 +57,7 @@ export const Op = {
   link: 25,
   /** data: what the link says. Windows: Flag.Directory if it leads to one; x: 1 for a junction. */
   symlink: 26,
-  /** Windows only: gives the second handle's file the access control list of the entry. */
+  /** Linux and Windows: gives the second handle's file the access control list of the entry. */
   copyAccess: 27,
 } as const;
 
