@@ -89,3 +89,7 @@ export async function compare({ work, target, ours, peers, before, rounds = 9, t
 export function figure({ work, value, unit, most }) {
   return { work, value, unit, most };
 }
+
+export const isMissed = (row) => row.ratio < row.target || row.value > row.most;
+export const round = (value) => Number(value.toPrecision(3));
+export const duration = (ms) => (ms < 1 ? `${round(ms * 1000)} µs` : `${round(ms)} ms`);

@@ -2,7 +2,7 @@
 // Each file in suites/ exports an async generator of rows from measure.js.
 import fs from 'node:fs';
 import { parseArgs } from 'node:util';
-import { removeScratch } from './measure.js';
+import { duration, isMissed, removeScratch, round } from './measure.js';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -12,18 +12,13 @@ const all = fs
   .readdirSync(new URL('suites', import.meta.url))
   .map((file) => file.replace('.js', ''));
 
-const round = (value) => Number(value.toPrecision(3));
-const duration = (ms) => (ms < 1 ? `${round(ms * 1000)} µs` : `${round(ms)} ms`);
-
 function format(row) {
   if (row.ratio === undefined) {
     const limit =
-      row.most === undefined ? '' : `at most ${row.most}${row.value > row.most ? '  MISSED' : ''}`;
+      row.most === undefined ? '' : `at most ${row.most}${isMissed(row) ? '  MISSED' : ''}`;
     return `${row.work.padEnd(58)} ${`${round(row.value)} ${row.unit}`.padStart(10)}  ${limit}`;
   }
-  const target = row.target
-    ? `  target ${row.target}x${row.ratio < row.target ? '  MISSED' : ''}`
-    : '';
+  const target = row.target ? `  target ${row.target}x${isMissed(row) ? '  MISSED' : ''}` : '';
   const times = `${duration(row.oursMs)} against ${duration(row.peerMs)} for ${row.peer}`;
   return `${row.work.padEnd(58)} ${`${round(row.ratio)}x`.padStart(10)}  ${times}${target}`;
 }
@@ -34,7 +29,7 @@ for (const suite of positionals.length > 0 ? positionals : all) {
   console.log(`\n${suite} (Node ${process.versions.node})`);
   try {
     for await (const row of (await import(`./suites/${suite}.js`)).default()) {
-      rows.push({ suite, ...row });
+      rows.push({ suite, node: Number.parseInt(process.versions.node, 10), ...row });
       console.log(`  ${format(row)}`);
     }
   } finally {

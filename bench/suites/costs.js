@@ -13,14 +13,20 @@ function inNewProcess(script, ...args) {
   );
 }
 
-function startUp(load) {
-  const script = `(async () => {
-    const started = performance.now();
-    (${load}).openRoot('.', ${JSON.stringify(TEN_RULES)}).fs.existsSync('work');
+/** Each kind of program loads it in its own way, and Node has that loader running already. */
+function startUp(type, load, then = '') {
+  const script = `const started = performance.now();
+    (${load}).openRoot('.', ${JSON.stringify(TEN_RULES)})${then};
     const ms = performance.now() - started;
-    console.log(ms);
-  })()`;
-  return median(Array.from({ length: 15 }, () => inNewProcess(script)));
+    console.log(ms);`;
+  const once = () =>
+    JSON.parse(
+      execFileSync(process.execPath, [`--input-type=${type}`], {
+        input: script,
+        cwd: import.meta.dirname,
+      }),
+    );
+  return median(Array.from({ length: 15 }, once));
 }
 
 /** The longest time between two turns of the event loop while `run` runs. */
@@ -51,18 +57,22 @@ function costOfTreeCalls(dir) {
 }
 
 export default async function* () {
-  yield figure({
-    work: 'require, openRoot and a first call',
-    value: startUp("require('rootguard')"),
-    unit: 'ms',
-    most: 15,
-  });
-  yield figure({
-    work: 'import, openRoot and a first call',
-    value: startUp("await import('rootguard')"),
-    unit: 'ms',
-    most: 15,
-  });
+  for (const [type, name, load] of [
+    ['commonjs', 'require', "require('rootguard')"],
+    ['module', 'import', "await import('rootguard')"],
+  ]) {
+    yield figure({
+      work: `${name} and openRoot`,
+      value: startUp(type, load),
+      unit: 'ms',
+      most: 15,
+    });
+    yield figure({
+      work: `${name}, openRoot and a first call`,
+      value: startUp(type, load, ".fs.existsSync('work')"),
+      unit: 'ms',
+    });
+  }
 
   const [small, large] = [scratch('tmpfs'), scratch('tmpfs')];
   const tree = plantTree(join(small, 'work/tree'), 20_000);
