@@ -10,7 +10,6 @@ export { isRefusal, type Refusal, type RefusalReason } from './guard/refusal.js'
 export type { HardLinks, RootOptions } from './guard/rules.js';
 export { openRoot, Root } from './root.js';
 export type { Duration } from './store/duration.js';
-export { type LocalStoreOptions, localStore } from './store/local.js';
 export type { PutOptions, Store } from './store/store.js';
 export type { SpawnOptions } from './workspace/commands.js';
 export { openWorkspaces, type Workspaces, type WorkspacesOptions } from './workspace/index.js';

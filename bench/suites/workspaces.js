@@ -62,27 +62,33 @@ async function timeOf(work) {
   return performance.now() - started;
 }
 
-/** Half the runs are delivered, and half suspended with their directories. */
-async function addRuns(workspaces, count) {
-  async function add(i) {
-    await workspaces.run({ outputs: { a: {} } }, async (ws) => {
-      ws.root.fs.writeFileSync('outputs/a', 'a');
-      if (i % 2) await ws.deliver();
+/** Copies of two real runs: nine in ten are delivered, and the rest suspended with their directories. */
+async function withRuns(count) {
+  const model = openWorkspaces({ dir: scratch('tmpfs') });
+  for (const id of ['delivered', 'suspended']) {
+    await model.run({ id, outputs: { a: {} } }, async (ws) => {
+      await ws.root.write('outputs/a', 'a');
+      if (id === 'delivered') await ws.deliver();
     });
   }
-  for (let made = 0; made < count; made += 50)
-    await Promise.all(Array.from({ length: 50 }, (_, i) => add(i)));
+  const dir = scratch('tmpfs');
+  for (let i = 0; i < count; i++) {
+    const [kind, id] = [i % 10 ? 'delivered' : 'suspended', `run-${i}`];
+    for (const part of i % 10 ? ['store'] : ['store', 'runs'])
+      fs.cpSync(join(model.dir, part, kind), join(dir, part, id), { recursive: true });
+    const record = join(dir, 'store', id, 'run.json');
+    fs.writeFileSync(record, JSON.stringify({ ...JSON.parse(fs.readFileSync(record)), id }));
+  }
+  return openWorkspaces({ dir });
 }
 
 async function* scaling() {
-  const [few, many] = [1, 2].map(() => openWorkspaces({ dir: scratch('tmpfs') }));
-  await addRuns(few, 1000);
-  await addRuns(many, 10_000);
+  const [few, many] = [await withRuns(1000), await withRuns(10_000)];
   const later = { now: new Date(Date.now() + 2 * 86_400_000) };
   for (const [name, rounds, call] of [
     ['list', 3, (workspaces) => workspaces.list()],
     ['reap with nothing due', 3, (workspaces) => workspaces.reap()],
-    ['reap with half due', 1, (workspaces) => workspaces.reap(later)],
+    ['reap with a tenth due', 1, (workspaces) => workspaces.reap(later)],
   ]) {
     const best = [Infinity, Infinity];
     for (let round = 0; round < rounds; round++)
@@ -96,6 +102,8 @@ async function* scaling() {
       most: 13,
     });
   }
+  const stored = (await many.list()).filter((run) => run.checkpoint ?? run.delivery);
+  if (stored.length !== 10_000) throw new Error('the reaper did not store every due run');
 }
 
 async function manyAtOnce() {

@@ -1,4 +1,6 @@
 // A store of plain files: ID/run.json, and each object at its key.
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { hasCode } from '../errors.js';
 import { withLock } from '../files/lock.js';
 import { parentOf } from '../files/place.js';
@@ -14,16 +16,13 @@ import { within } from '../guard/within.js';
 import { toNative } from '../native/names.js';
 import { Flag, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { checkOptions, invalidOption } from '../options.js';
 import { each, errorOf, hasFailed } from '../tree/each.js';
 import { listTree, type TreeEntry } from '../tree/list.js';
 import { removeDirectory } from '../tree/remove.js';
 import { chunksOf } from './chunks.js';
-import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
+import type { Duration } from './duration.js';
 import { Folder, ifPresent } from './folder.js';
 import { idOf, type PutOptions, RECORD, type Store } from './store.js';
-
-const { join, resolve } = process.getBuiltinModule('node:path');
 
 function inRun<T>(store: Guard, id: string, use: (run: Guard) => Task<T>): Task<T | undefined> {
   return ifPresent(within(store, new Route(store, 'read', 'open', id), Flag.Itself, use));
@@ -78,7 +77,7 @@ export class LocalStore implements Store {
   }
 
   url(key: string): string {
-    return process.getBuiltinModule('node:url').pathToFileURL(join(this.folder.path, key)).href;
+    return pathToFileURL(join(this.folder.path, key)).href;
   }
 
   async *ids(): AsyncIterable<string> {
@@ -155,20 +154,4 @@ export class LocalStore implements Store {
       );
     });
   }
-}
-
-/** Options of `localStore`. */
-export interface LocalStoreOptions {
-  /** The directory, which is made if it is missing. */
-  dir: string;
-  /** How long a silent owner keeps its run. Default: `'60s'`. */
-  lease?: Duration | undefined;
-}
-
-/** A store of plain files in a directory of your choice, which several `dir`s may share. */
-export function localStore(options: LocalStoreOptions): Store {
-  checkOptions(options, ['dir', 'lease'], 'localStore');
-  if (typeof options?.dir !== 'string' || options.dir === '')
-    throw invalidOption('dir', 'the path of a directory');
-  return new LocalStore(resolve(options.dir), leaseOf(options.lease ?? DEFAULT_LEASE));
 }

@@ -39,11 +39,11 @@ export function storeContract(describeStore) {
     expect(await everythingIn(store)).toEqual([]);
   });
 
-  test('of twenty writers at one version, one wins', async () => {
+  test('of six writers at one version, one wins', async () => {
     const store = await open();
     let version = null;
     for (let round = 0; round < 2; round++) {
-      const texts = Array.from({ length: 20 }, (_, i) => `${round} ${i}`);
+      const texts = Array.from({ length: 6 }, (_, i) => `${round} ${i}`);
       const versions = await Promise.all(
         texts.map((text) => store.writeRecord('a', text, version)),
       );

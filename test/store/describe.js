@@ -1,5 +1,5 @@
 // A store as plain data, so that a test can hand it to another process.
-import { localStore } from 'rootguard';
+import { localStore } from 'rootguard/local-store';
 
 export async function s3Client(endpoint) {
   const { S3Client } = await import('@aws-sdk/client-s3');

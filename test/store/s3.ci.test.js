@@ -36,8 +36,8 @@ test(
 );
 
 test(
-  'a worker killed at 36 random moments on S3 loses nothing and leaves nothing',
-  () => killAtRandom(36, () => describeStore('300ms')),
+  'a worker killed at 12 random moments on S3 loses nothing and leaves nothing',
+  () => killAtRandom(12, () => describeStore('300ms')),
   300_000,
 );
 

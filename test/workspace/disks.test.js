@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { localStore } from 'rootguard';
+import { localStore } from 'rootguard/local-store';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { canMount, mountBind, mountTmpfs } from '../support/mounts.js';
 import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';

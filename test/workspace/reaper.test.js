@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { localStore } from 'rootguard';
+import { localStore } from 'rootguard/local-store';
 import { expect, test } from 'vitest';
 import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';
 import { allow, coded, inDays, leftIn, setUp, startWorker } from './set-up.js';
