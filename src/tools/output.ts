@@ -1,5 +1,6 @@
 // Keeping a result within its limit, and saying how to get the rest.
 
+const LINES_PER_BLOCK = 128;
 const NEEDS_QUOTES = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]/u;
 
 /** A name as one line of text: a JSON string if it holds a line break or bytes that are not UTF-8. */
@@ -31,9 +32,18 @@ export class Page {
     this.#room = room;
   }
 
+  addIfItFits(text: string): boolean {
+    const size = Buffer.byteLength(text) + 1;
+    if (size > this.#room) return false;
+    this.#room -= size;
+    this.lines.push(text);
+    return true;
+  }
+
   add(line: string): boolean {
-    this.#room -= Buffer.byteLength(line) + 1;
-    this.isFull = this.#room < 0 && this.lines.length > 0;
+    if (this.addIfItFits(line)) return true;
+    this.#room = 0;
+    this.isFull = this.lines.length > 0;
     if (!this.isFull) this.lines.push(line);
     return !this.isFull;
   }
@@ -48,6 +58,12 @@ export function paged<T>(
 ): { text: string; note: string | false } {
   const page = new Page(room);
   let next = offset;
+  // Measuring many lines as one text is much quicker than measuring each.
+  while (next < items.length) {
+    const block = items.slice(next, next + LINES_PER_BLOCK).map(lineOf);
+    if (!page.addIfItFits(block.join('\n'))) break;
+    next += block.length;
+  }
   while (next < items.length && page.add(lineOf(items[next] as T))) next++;
   const note = page.isFull
     ? `Cut after ${next} of ${items.length} entries. For more, repeat the call with offset: ${next}.`

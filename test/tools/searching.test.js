@@ -35,8 +35,8 @@ test('no tool shows what is denied or lies behind a link out', async () => {
 });
 
 test('pages hold every entry once, in order', async () => {
-  const tree = many(200, (i) => `file-${i}`, 'hit\nhit\n');
-  const tools = setUpTools(tree, { maxOutput: 1000 });
+  const tree = many(500, (i) => `file-${i}`, 'hit\nhit\n');
+  const tools = setUpTools(tree, { maxOutput: 3000 });
   const names = Object.keys(tree);
   const all = async (tool, input) => {
     const pages = await allPages(tool, { path: '.', ...input });
