@@ -2,7 +2,7 @@
 import { homedir } from 'node:os';
 import { basename, isAbsolute, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { RootguardError } from '../errors.js';
+import { RootguardError, systemError } from '../errors.js';
 import { exactPath } from '../files/look-alike.js';
 import type { Guard } from '../guard/guard.js';
 import { isMissing } from '../guard/metadata.js';
@@ -12,8 +12,10 @@ import { under } from '../guard/spelling.js';
 import { fromBytes, toNative } from '../native/names.js';
 import { Flag, isLink, type LinkStop, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
+import { shorten } from './output.js';
 
 const MOST_CROSSINGS = 40;
+const LONGEST_PATH = 4096;
 
 /** Where a path leads. Only `guard` keeps a call on `path` inside: `real` is for keys and display. */
 export interface Place {
@@ -102,6 +104,10 @@ export class Directories {
     if (process.platform !== 'win32' && /^[a-z]:(?:[\\/]|$)/i.test(given)) {
       const advice = `this is a Windows path, and paths here look like ${first.path}`;
       throw refusal('invalid_name', { syscall: 'open', path: given }, advice);
+    }
+    if (given.length > LONGEST_PATH) {
+      const call = { syscall: 'open', path: shorten(given, 200) };
+      throw systemError('ENAMETOOLONG', call, `a path can have ${LONGEST_PATH} characters`);
     }
     const wanted = expand(given);
     const start = this.#guards.length > 1 ? this.#holderOf(under(first.path, wanted)) : undefined;

@@ -41,7 +41,7 @@ function withGitProtected(root: Root): Guard {
 
 /** The tools for one conversation with a model. A workspace's include `run_command`. */
 export function createTools(place: Root | Workspace, options: ToolOptions = {}): Tool[] {
-  const workspace = place instanceof Root ? undefined : place;
+  const workspace = !(place instanceof Root) && place?.manifest ? place : undefined;
   const root = workspace?.root ?? place;
   if (!(root instanceof Root)) {
     const message = 'createTools takes a root or a workspace, as in createTools(openRoot(path)).';

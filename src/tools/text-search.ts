@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { errorName } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
+import { Route } from '../guard/route.js';
 import { toNative } from '../native/names.js';
 import { isFailure, Op, type Request, type Result } from '../native/table.js';
 import { batch, breathe, type Task } from '../native/task.js';
@@ -153,8 +154,9 @@ export const searchText = describeTool({
     const isFile = !(await place.guard.async(stat(place.guard, place.path))).isDirectory();
     const start = isFile ? { ...place, path: dirname(place.real) } : place;
     function* search(top: Guard): Task<string[]> {
+      // The parent may be another directory by now, so the rules judge the file's name again.
       const found = isFile
-        ? { paths: [basename(place.real)], skipped: [] }
+        ? { paths: [new Route(top, 'read', 'open', basename(place.real)).clean], skipped: [] }
         : yield* findPaths(top, anywhere(include), excludes, 'f');
       return found.skipped.concat(yield* searchEach(top, found.paths, matches));
     }

@@ -78,6 +78,11 @@ test('no tool leaves the root, by path or by link', async () => {
   expect(snapshot(top)).toEqual(before);
 });
 
+test('a path beyond the limit is refused before any look-alike is sought', async () => {
+  const reading = setUpTools().read_text_file({ path: 'é/'.repeat(100_000) });
+  await expect(reading).rejects.toMatchObject({ code: 'ENAMETOOLONG' });
+});
+
 test('tools end with their root', async () => {
   const { root, read_text_file } = setUpTools({ a: 'A' });
   root.close();

@@ -1,7 +1,8 @@
 import fs from 'node:fs';
 import { join, sep } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { isLinux, isWindows } from '../support/platform.js';
+import { hasSymlinks, isLinux, isWindows } from '../support/platform.js';
 import { failureOf } from '../support/scratch.js';
 import { allPages, setUpTools } from './set-up.js';
 
@@ -32,6 +33,24 @@ test('no tool shows what is denied or lies behind a link out', async () => {
   expect(relativeTo(tools.dir, shown[4])).toBe('src/a.txt:1:public');
   for (const path of ['out', 'file', 'alias', 'keys', '..'])
     expect((await failureOf(() => tools.search_text({ path, pattern: '.' }))).code).toBe('EACCES');
+});
+
+test.skipIf(!hasSymlinks)('a parent that turns into a link shows no denied file', async () => {
+  const tree = { 'open/key': 'public', 'vault/key': 'SECRET' };
+  const { dir, search_text } = setUpTools(tree, { rules: { deny: ['vault/key'] } });
+  const at = (name) => join(dir, name);
+  const outcomes = new Set();
+  for (let turns = 0; turns < 12; turns++) {
+    const searching = search_text({ path: 'open/key', pattern: '.' }).catch(({ code }) => code);
+    for (let i = 0; i < turns; i++) await setImmediate();
+    fs.renameSync(at('open'), at('aside'));
+    fs.symlinkSync('vault', at('open'));
+    outcomes.add(relativeTo(dir, await searching));
+    fs.unlinkSync(at('open'));
+    fs.renameSync(at('aside'), at('open'));
+  }
+  expect([...outcomes].join()).toContain('EACCES');
+  expect([...outcomes].join()).not.toContain('SECRET');
 });
 
 test('pages hold every entry once, in order', async () => {
