@@ -1,10 +1,12 @@
 // What Node and its C++ runtime take from glibc and musl lacks. Nothing here touches a file.
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <time.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 int fcntl64(int fd, int command, long argument) { return fcntl(fd, command, argument); }
+unsigned long __getauxval(unsigned long type) { return getauxval(type); }
 unsigned arc4random(void) { return (unsigned)random(); }
 const char* gnu_get_libc_version(void) { return ""; }
 size_t __strftime_l(char* out, size_t size, const char* format, const struct tm* time) {
