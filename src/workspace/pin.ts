@@ -13,7 +13,7 @@ import { isoTime } from './format.js';
 import { type Ignoring, ignoredBy, readGitIgnores } from './ignore.js';
 import { rulesOf, scopeOf } from './manifest.js';
 import { Meter, UNLIMITED } from './meter.js';
-import type { Fingerprint } from './objects.js';
+import { type Fingerprint, fileChunks } from './objects.js';
 import { invalidManifest } from './schema.js';
 import { admittedBy, type Source, withSource } from './source.js';
 import { copyOne, copyTree, discard, inside, scan, survey } from './trees.js';
@@ -98,7 +98,9 @@ class Pinning {
     const { stage, manifest, name } = this;
     const { maxBytes, maxEntries } = manifest;
     const { extract } = await import('../archive/extract.js');
-    await runAsync(extract(stage, ARCHIVE, EXTRACTED, { maxBytes, maxEntries }));
+    // As a stream, so that an abort is noticed while it is read.
+    const chunks = this.#again.along(fileChunks(stage, ARCHIVE));
+    await runAsync(extract(stage, chunks, EXTRACTED, { maxBytes, maxEntries }));
     const meter = new Meter('pin', this.#meter.watch, manifest, name);
     const copied = await runAsync(
       inside(stage, EXTRACTED, (guard) =>

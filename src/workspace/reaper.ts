@@ -29,10 +29,12 @@ import type { Reaped, ReapOptions } from './types.js';
 const ALIVE: Verdict = { action: 'kept', reason: 'it is in use by a live process' };
 const DEBRIS: Verdict = { action: 'removed', reason: 'a crash had left a part of it behind' };
 const LONGEST_POLL = 500;
+const RETIRING_AT_ONCE = 4;
 
 class Reaping {
-  /** Checkpoints and hash checks take memory, so they run one at a time. */
-  readonly #heavy = new Line();
+  /** Checkpoints and hash checks take memory, so only a few run at once. */
+  readonly #lanes = Array.from({ length: RETIRING_AT_ONCE }, () => new Line());
+  #retired = 0;
 
   constructor(
     readonly home: Home,
@@ -108,7 +110,7 @@ class Reaping {
         return home.runs.run((runs) => writeState(runs, id, marked));
       }
       case 'retire':
-        return this.#heavy.join(() => this.#retire(hold));
+        return this.#lanes[this.#retired++ % RETIRING_AT_ONCE]?.join(() => this.#retire(hold));
       case 'discard':
         return removeRunDirectory(home, id);
       case 'erase':

@@ -61,6 +61,23 @@ test.skipIf(isWindows)(
   },
 );
 
+test.skipIf(isWindows)(
+  'a tree deeper than any path can spell is stored, restored and removed',
+  async () => {
+    const { dir, workspaces, create, resume } = setUp();
+    const ws = await create({});
+    const path = `work/${`${'d'.repeat(60)}/`.repeat(80)}a`;
+    await ws.root.write(path, 'deep', { durable: false });
+    await ws.close();
+    expect(await workspaces.reap(inDays(2))).toMatchObject([{ action: 'removed' }]);
+    const again = await resume(ws.id);
+    expect(again.root.fs.readFileSync(path, 'utf8')).toBe('deep');
+    await again.close();
+    await workspaces.remove(ws.id);
+    expect(fs.readdirSync(join(dir, 'runs'))).toEqual([]);
+  },
+);
+
 test('only what changed is sent, and what is no longer needed goes', async () => {
   const { dir, create, resume } = setUp();
   const large = randomBytes(3 * 2 ** 20);
