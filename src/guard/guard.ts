@@ -36,6 +36,8 @@ export class Guard implements Origin {
   #sealed: string | undefined;
   #closed = false;
   #inFlight = 0;
+  /** Held weakly, so that a sub which is dropped without being closed can be collected. */
+  #subs: Set<WeakRef<Guard>> | undefined;
 
   private constructor(
     readonly handle: Handle,
@@ -121,7 +123,7 @@ export class Guard implements Origin {
         : [under(spelling, route.clean), under(spelling, path)],
     );
     const strictest = Math.max(HARD_LINKS.indexOf(hardLinks), HARD_LINKS.indexOf(this.hardLinks));
-    return new Guard(
+    const sub = new Guard(
       inner.handle,
       inner.scope.narrow(rules, writable),
       [...new Set([inner.path, ...aliases])],
@@ -129,13 +131,31 @@ export class Guard implements Origin {
       this.backend,
       this,
     );
+    this.#adopt(sub);
+    return sub;
   }
 
-  /** Calls in flight finish; later ones fail with EBADF. */
+  #adopt(sub: Guard): void {
+    this.#subs ??= new Set();
+    const subs = this.#subs;
+    // Looked over each time that their number reaches a power of two, and so cheaply on average.
+    if (subs.size >= 64 && Number.isInteger(Math.log2(subs.size))) {
+      for (const each of subs) if (each.deref()?.closed !== false) subs.delete(each);
+    }
+    subs.add(new WeakRef(sub));
+  }
+
+  /** Calls in flight finish; later ones fail with EBADF. Its subs close with it. */
   close(): void {
     if (this.#closed) return;
     this.#closed = true;
-    if (this.#inFlight === 0) addon.run(Op.close, this.handle);
+    if (this.#inFlight === 0) this.#dispose();
+  }
+
+  #dispose(): void {
+    addon.run(Op.close, this.handle);
+    for (const sub of this.#subs ?? []) sub.deref()?.close();
+    this.#subs = undefined;
   }
 
   sync<T>(task: Task<T>): T {
@@ -171,6 +191,6 @@ export class Guard implements Origin {
   }
 
   #release(): void {
-    if (--this.#inFlight === 0 && this.#closed) addon.run(Op.close, this.handle);
+    if (--this.#inFlight === 0 && this.#closed) this.#dispose();
   }
 }

@@ -92,6 +92,14 @@ test('a worker that is terminated mid-call leaves no descriptor and no lock', {
   expect(root.fs.readFileSync('a.txt', 'utf8')).toBe('main');
 });
 
+test.skipIf(!isLinux)('closing a root releases its subs too', () => {
+  const { root, top } = setUp({ 'a/b': {} });
+  const subs = Array.from({ length: 200 }, () => root.sub('a').sub('b'));
+  expect(openBeneath(top).length).toBe(1 + 2 * subs.length);
+  root.close();
+  expect(openBeneath(top)).toEqual([]);
+});
+
 test.skipIf(!isLinux)('a child process inherits no descriptor', () => {
   const { fs, dir } = setUp({ a: '' });
   const fd = fs.openSync('a');
