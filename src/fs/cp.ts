@@ -6,7 +6,7 @@ import type { Guard } from '../guard/guard.js';
 import { readlink, statIfPresent } from '../guard/metadata.js';
 import { symlink } from '../guard/naming.js';
 import { Route } from '../guard/route.js';
-import { under } from '../guard/spelling.js';
+import { isWithin, under } from '../guard/spelling.js';
 import { within } from '../guard/within.js';
 import { Flag, Op } from '../native/table.js';
 import { either, type Task } from '../native/task.js';
@@ -65,10 +65,6 @@ function toSettings(given: unknown): Settings {
   }
   if (options.filter !== undefined) settings.filter = toFunction(options.filter, 'options.filter');
   return settings;
-}
-
-function isWithin(inner: string, outer: string): boolean {
-  return join(inner, sep).startsWith(join(outer, sep));
 }
 
 class Copy {

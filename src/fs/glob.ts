@@ -4,6 +4,7 @@ import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
 import { isRefusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
+import { isWithin } from '../guard/spelling.js';
 import { within } from '../guard/within.js';
 import { latest } from '../native/stats.js';
 import { Flag, isFailure, Op } from '../native/table.js';
@@ -151,7 +152,7 @@ class Search {
     const prefix = front.path === '.' ? '' : front.path.replace(/\/?$/, '/');
     const waiting = new Map([['', first]]);
     yield* within(this.guard, route, 0, (top) => {
-      const isLoop = front.passed.some((place) => (place + sep).startsWith(join(top.path, sep)));
+      const isLoop = front.passed.some((place) => isWithin(place, top.path));
       if (isLoop && this.#followsLinks)
         waiting.set(
           '',

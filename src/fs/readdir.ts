@@ -3,6 +3,7 @@ import { systemError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { type EntryType, list } from '../guard/listing.js';
 import { Route } from '../guard/route.js';
+import { isWithin } from '../guard/spelling.js';
 import { within } from '../guard/within.js';
 import { toBytes } from '../native/names.js';
 import { nodeFs } from '../native/node-fs.js';
@@ -61,7 +62,7 @@ function* visitAll(guard: Guard, path: string, entersLinks: boolean, visit: Visi
       : new Route(guard, 'read', 'scandir', path);
     if (!route) continue;
     yield* within(guard, route, 0, function* (top) {
-      if (passed.some((place) => (place + sep).startsWith(join(top.path, sep)))) return;
+      if (passed.some((place) => isWithin(place, top.path))) return;
       yield* walk(top, {
         visit(folder, name, type, scope) {
           if (scope.denied) return false;

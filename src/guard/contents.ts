@@ -15,7 +15,7 @@ const TEXT_PIECE = 512 * 1024;
 /** Node's own limit for reading a file whole. */
 export const LARGEST_READ = 2 ** 31 - 1;
 export const NO_LIMIT = Number.MAX_SAFE_INTEGER;
-export const OVERWRITE = Flag.Write | Flag.Create | Flag.Truncate;
+const OVERWRITE = Flag.Write | Flag.Create | Flag.Truncate;
 
 /** The route for opening `path` with these flags. */
 export function routeToOpen(guard: Guard, path: string, flags: number): Route {

@@ -1,7 +1,7 @@
 // How this platform writes paths. Everything else in the guard works on lists of names.
 import { windows } from './windows-paths.js';
 
-const { resolve } = process.getBuiltinModule('node:path');
+const { join, resolve, sep } = process.getBuiltinModule('node:path');
 
 export interface Spelt {
   absolute: boolean;
@@ -48,4 +48,9 @@ export function withSlashes(path: string): string {
 /** The absolute path of a clean relative one. */
 export function under(root: string, path: string): string {
   return resolve(root, path);
+}
+
+/** Whether the absolute `path` is `top` or lies beneath it. */
+export function isWithin(path: string, top: string): boolean {
+  return join(path, sep).startsWith(join(top, sep));
 }

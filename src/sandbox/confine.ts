@@ -1,14 +1,16 @@
 // Starts a job in this platform's sandbox, and ends it.
+
 import { type ChildProcess, type StdioOptions, spawn, spawnSync } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { hasCode, RootguardError } from '../errors.js';
+import { isWithin } from '../guard/spelling.js';
 import { invalidOption } from '../options.js';
 import { bubblewrap } from './bubblewrap.js';
 import { writableAbove } from './grants.js';
 import { mountOf } from './host.js';
 import { type Job, type Sandbox, unavailable } from './job.js';
 import { seatbelt } from './seatbelt.js';
-import { arrange, isWithin } from './view.js';
+import { arrange } from './view.js';
 
 export interface Confined {
   child: ChildProcess;

@@ -1,11 +1,13 @@
 // The paths that a caller adds to what a command sees.
+
 import { RootguardError } from '../errors.js';
+import { isWithin } from '../guard/spelling.js';
 import { fromBytes, toNative } from '../native/names.js';
 import { Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { hasFailed } from '../tree/each.js';
 import { host, mountOf } from './host.js';
-import { ancestorsOf, isWithin, type View } from './view.js';
+import { ancestorsOf, type View } from './view.js';
 
 const { resolve } = process.getBuiltinModule('node:path');
 

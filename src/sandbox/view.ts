@@ -28,11 +28,6 @@ export interface View {
   aliases: Alias[];
 }
 
-/** Whether the absolute `path` is `top` or lies beneath it. */
-export function isWithin(path: string, top: string): boolean {
-  return path === top || path.startsWith(top === '/' ? top : `${top}/`);
-}
-
 /** The directories above an absolute path, nearest first. */
 export function ancestorsOf(path: string): string[] {
   const ancestors: string[] = [];

@@ -1,4 +1,5 @@
 // A run's commands, confined by the same rules as its root.
+
 import type { ChildProcess } from 'node:child_process';
 import { hasCode, RootguardError, systemError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
@@ -6,7 +7,7 @@ import type { EntryType } from '../guard/listing.js';
 import { realpath, stat } from '../guard/metadata.js';
 import type { RootOptions } from '../guard/rules.js';
 import type { Scope } from '../guard/scope.js';
-import { under } from '../guard/spelling.js';
+import { isWithin, under } from '../guard/spelling.js';
 import { toNative } from '../native/names.js';
 import { Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
@@ -15,7 +16,7 @@ import { grantedView } from '../sandbox/grants.js';
 import { mountOf } from '../sandbox/host.js';
 import { argvOf, checkSpawnOptions, environmentOf, type SpawnOptions } from '../sandbox/options.js';
 import { systemView } from '../sandbox/system.js';
-import { type Access, isWithin, type Mount } from '../sandbox/view.js';
+import type { Access, Mount } from '../sandbox/view.js';
 import { childPath, walk } from '../tree/walk.js';
 
 export type { SpawnOptions };
