@@ -2,7 +2,6 @@ import { RootguardError } from '../errors.js';
 import { Flag, Op, type Request, type Result, Stop } from './table.js';
 
 const { createRequire } = process.getBuiltinModule('node:module');
-const { dirname } = process.getBuiltinModule('node:path');
 const { fileURLToPath } = process.getBuiltinModule('node:url');
 
 type BatchArguments = [requests: readonly Request[], inOrder: boolean, records?: Uint8Array];
@@ -29,8 +28,8 @@ export let addon: Addon;
 export function loadAddon(): void {
   if (addon) return;
   try {
-    // Every chunk lies in dist/. Asking Node to resolve the package takes longer than opening a root.
-    const home = dirname(dirname(fileURLToPath(import.meta.url)));
+    // Asking Node to resolve the package takes longer than opening a root.
+    const home = fileURLToPath(import.meta.url.replace(/\/(?:dist|src\/native)\/[^/]+$/, ''));
     const loaded = load<(directory: string) => Addon>('node-gyp-build')(home);
     if (loaded.table !== `${[Op, Flag, Stop].flatMap(Object.keys).join(' ')} `) {
       throw new Error('the binary was built from another version of rootguard');
@@ -42,7 +41,7 @@ export function loadAddon(): void {
     throw new RootguardError(
       'addon_unavailable',
       `rootguard's native addon (rootguard.node) could not be loaded on ${platform}, and nothing runs without it: ${reason}\n` +
-        'If this program is bundled, keep "rootguard" external. Otherwise build it from source: npx node-gyp rebuild --directory node_modules/rootguard',
+        'If this program is bundled, keep "rootguard" external. Otherwise build it from source: npm run build:native --prefix node_modules/rootguard',
       { platform, reason, cause },
     );
   }

@@ -65,7 +65,7 @@ function expectRefusalToLoad({ status, stdout, stderr }, ...phrases) {
 
 beforeAll(() => {
   fs.mkdirSync(bin);
-  for (const name of ['node', 'npm', 'sh', 'git']) {
+  for (const name of ['node', 'npm', 'sh', 'git', 'basename', 'sed', 'uname']) {
     const path = execFileSync('sh', ['-c', `command -v ${name}`], { encoding: 'utf8' }).trim();
     fs.symlinkSync(path, join(bin, name));
   }
@@ -126,9 +126,9 @@ test("a binary that cannot load gives the loader's reason, and the remedy works"
   for (const arch of [own, other]) fs.rmSync(join(prebuilds, `linux-${arch}`), { recursive: true });
   const failure = read(join(dir, 'read.mjs'));
   expectRefusalToLoad(failure, 'No native build was found');
-  const [remedy] = /npx .*$/m.exec(failure.stderr);
+  const [remedy] = /npm run .*$/m.exec(failure.stderr);
   const nodedir = resolve(process.execPath, '../..');
-  const withCompiler = { ...env, PATH: process.env.PATH, JOBS: 'max', npm_config_nodedir: nodedir };
+  const withCompiler = { ...env, PATH: process.env.PATH, npm_config_nodedir: nodedir };
   execFileSync('sh', ['-c', remedy], { cwd: dir, env: withCompiler, stdio: 'pipe' });
   expect(read(join(dir, 'read.mjs')).stdout).toBe('contents\n');
 });
