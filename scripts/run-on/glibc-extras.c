@@ -16,10 +16,21 @@ void* __libc_stack_end;
 char __libc_single_threaded;
 int __cpu_model[4];
 
+// libstdc++ reads three tables straight out of glibc's locale. To musl, zeros are the C locale.
+const void **__ctype_b_loc(void), **__ctype_tolower_loc(void), **__ctype_toupper_loc(void);
+void* __newlocale(void) {
+  static const void* locale[32];
+  locale[13] = *__ctype_b_loc();
+  locale[14] = *__ctype_tolower_loc();
+  locale[15] = *__ctype_toupper_loc();
+  return (void*)locale;
+}
+
 #define DOES_NOTHING(name) \
   int name(void) { return 0; }
 DOES_NOTHING(__cpu_indicator_init)
 DOES_NOTHING(__cxa_thread_atexit_impl)
+DOES_NOTHING(__freelocale)
 DOES_NOTHING(__register_atfork)
 DOES_NOTHING(backtrace)
 

@@ -8,7 +8,7 @@ import { handleDescriptor, handles } from './descriptors.js';
 import type { FileHandle } from './file-handle.js';
 import type { AnyFunction } from './forms.js';
 
-type Stream = { close(): void };
+type Stream = { close(): void; path?: unknown };
 type Maker = (this: Stream | undefined, path: unknown, options?: unknown) => Stream;
 
 /**
@@ -71,6 +71,8 @@ export function streamClass(name: 'ReadStream' | 'WriteStream', guard: Guard, fs
     }
     options.fs ||= handle ? callsOn(handle) : fs;
     Base.call(stream, path, options);
+    // Bun has resolved it against the working directory.
+    if (typeof path === 'string' && stream.path !== undefined) stream.path = path;
     return stream;
   }
   Object.setPrototypeOf(Guarded.prototype, Base.prototype);

@@ -158,7 +158,8 @@ export class Route implements Call {
     const spelt = parse(canonical(path));
     if (path.length >= LONGEST_CLIMB && spelt.names.includes('..'))
       throw systemError('ENAMETOOLONG', this);
-    if (spelt.invalid) throw refusal('invalid_name', this, spelt.invalid);
+    if (spelt.invalid && (this.need === 'write' || !spelt.mayLookUp))
+      throw refusal('invalid_name', this, spelt.invalid);
     for (const name of spelt.names.reverse()) {
       if (name.length > LONGEST_NAME) throw systemError('ENAMETOOLONG', this);
       rest.push(name);

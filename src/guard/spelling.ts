@@ -9,6 +9,8 @@ export interface Spelt {
   names: string[];
   /** Why no entry can have this path, if so. */
   invalid?: string | undefined;
+  /** Though it is invalid, a look-up is harmless and gives ENOENT, as globbers expect of "a*". */
+  mayLookUp?: boolean;
 }
 
 export interface Spelling {

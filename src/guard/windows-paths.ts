@@ -2,15 +2,14 @@
 import type { Spelling, Spelt } from './spelling.js';
 
 const DEVICE = /^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?:\.|$)/i;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what Windows forbids
+const FORBIDDEN = /[\x01-\x1f<>"|?*]/;
 // The first name of an absolute path: a drive, a share or a device, with or without "\\?\".
 const VOLUME = /^(?:(?:\\\\[?.]\\)?([a-z]:)(?=\\)|\\\\(?:[?.]\\unc\\)?([^\\]+)\\+([^\\]+))/i;
 /** The volume of a path such as "\a", which means the root's own. */
 const SAME_VOLUME = '\\';
 
-/**
- * Other programs would take each of these names for another entry. Names that merely cannot exist,
- * such as "a*", are left to be ENOENT as in Node: globbers look them up.
- */
+/** Other programs would take each of these names for another entry. */
 function faultIn(name: string): string | undefined {
   if (name === '' || name === '.' || name === '..') return undefined;
   const quoted = JSON.stringify(name);
@@ -46,18 +45,19 @@ function parse(given: string): Spelt {
   const volume = drive ?? (server === undefined ? rooted : `\\\\${server}\\${share}`);
   const absolute = volume !== undefined;
   const names = collapse(path.slice(prefix.length).split('\\'), absolute);
+  const spelt: Spelt = { absolute, names: absolute ? [volume, ...names] : names };
   const faulty = names.find(faultIn);
-  return {
-    absolute,
-    names: absolute ? [volume, ...names] : names,
-    invalid: faulty && faultIn(faulty),
-  };
+  if (faulty) return { ...spelt, invalid: faultIn(faulty) };
+  if (!names.some((name) => FORBIDDEN.test(name))) return spelt;
+  const invalid = 'on Windows, a name cannot hold < > " | ? * or a control character';
+  return { ...spelt, invalid, mayLookUp: true };
 }
 
 export const windows: Spelling = {
   parse,
   isClean: (path) =>
     !/[\\\ud800-\udfff]/.test(path) &&
+    !FORBIDDEN.test(path) &&
     path.split('/').every((name) => !/^\.{0,2}$/.test(name) && !faultIn(name)),
   isSameAncestor: (name, known) =>
     name === SAME_VOLUME

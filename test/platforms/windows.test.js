@@ -9,7 +9,7 @@ import { openRoot } from 'rootguard';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Flag, Op, Stop } from '../../src/native/table.ts';
 import { CALLS, NAMES, perform, sequences } from '../support/operations.js';
-import { hasSymlinks, isWindows } from '../support/platform.js';
+import { hasSymlinks, isWindows, isWine } from '../support/platform.js';
 import { failureOf, plant, refused, scratch, setUp, snapshot } from '../support/scratch.js';
 
 // libuv's flag for an open that shares nothing.
@@ -52,7 +52,16 @@ describe.skipIf(!isWindows)('on Windows', () => {
   test('no other spelling of a name gets round a rule, or makes anything', async () => {
     const { fs, dir } = setUp({ '.env': 'KEY' }, { deny: ['.env'] });
     expect(await failureOf(() => fs.readFileSync('.ENV'))).toMatchObject(refused('denied'));
-    for (const path of ['.env.', '.env ', '.env::$DATA', 'a:stream', 'CON', 'COM¹', 'C:rel']) {
+    for (const path of [
+      '.env.',
+      '.env ',
+      '.env::$DATA',
+      'a:stream',
+      'CON',
+      'COM¹',
+      'a?',
+      'C:rel',
+    ]) {
       expect(await failureOf(() => fs.writeFileSync(path, ''))).toMatchObject(
         refused('invalid_name'),
       );
@@ -131,8 +140,7 @@ describe.skipIf(!isWindows)('on Windows', () => {
     expect(snapshot(dir)).toEqual({ 'a.txt': 'old' });
   });
 
-  // Wine, which is what lacks symlinks here, has no working icacls either.
-  test.skipIf(!hasSymlinks)('a write keeps the access control list', async () => {
+  test.skipIf(isWine)('a write keeps the access control list', async () => {
     const { root, dir } = setUp({ key: 'old' });
     const icacls = (...args) => String(execFileSync('icacls', [join(dir, 'key'), ...args]));
     icacls('/inheritance:r', '/grant:r', `${process.env.USERNAME}:F`);

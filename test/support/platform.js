@@ -3,6 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 export const isWindows = process.platform === 'win32';
+/** Wine keeps a removed file's name until the file is closed, as FAT does and NTFS does not. */
+export const isWine = isWindows && 'WINEHOMEDIR' in process.env;
 export const isLinux = process.platform === 'linux';
 
 function probeSymlinks() {
