@@ -101,7 +101,11 @@ Status write(const Request& request, Outcome& /*outcome*/) {
 }
 
 Status sync(const Request& request, Outcome& /*outcome*/) {
-  return flush(Fd::borrow(*request.target.handle).get());
+  const int fd = Fd::borrow(*request.target.handle).get();
+#ifdef __linux__
+  if (request.has(kSameMount)) return sys([&] { return syscall(SYS_syncfs, fd); });
+#endif
+  return flush(fd);
 }
 
 Status readFile(const Request& request, Outcome& outcome) {

@@ -18,7 +18,7 @@ import { toCopyFlags } from './contents.js';
 import type { Members } from './forms.js';
 import { stat } from './metadata.js';
 
-const { dirname, isAbsolute, join, resolve, sep } = process.getBuiltinModule('node:path');
+const { dirname, isAbsolute, join, resolve } = process.getBuiltinModule('node:path');
 
 const SWITCHES = [
   'dereference',

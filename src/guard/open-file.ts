@@ -68,8 +68,8 @@ export class OpenFile {
     yield* this.#run('chmod', [Op.copyAccess, directory, name, 0, 0, 0, this.handle]);
   }
 
-  sync(): Task<number> {
-    return this.#run('fsync', [Op.sync, this.handle]);
+  sync(flags = 0): Task<number> {
+    return this.#run('fsync', [Op.sync, this.handle, '', flags]);
   }
 
   /** Takes the kernel's lock if nobody holds it. Closing, or the process's end, releases it. */

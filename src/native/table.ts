@@ -24,6 +24,7 @@ export const Op = {
   read: 6,
   /** x: position or -1, data → count, which is all of it. */
   write: 7,
+  /** On Linux, SameMount flushes the whole volume. */
   sync: 8,
   /** x: most bytes (EFBIG) → bytes, stat. */
   readFile: 9,

@@ -1,4 +1,5 @@
 // Pinning: copying an input into a staged run, and recording what the copy holds.
+
 import { resolve } from 'node:path';
 import { systemError } from '../errors.js';
 import { bytesOf } from '../files/content.js';
@@ -8,6 +9,7 @@ import type { Guard } from '../guard/guard.js';
 import type { Scope } from '../guard/scope.js';
 import { under } from '../guard/spelling.js';
 import { runAsync, type Task } from '../native/task.js';
+import { flushTree } from '../tree/flush.js';
 import { digestOf, hashEntries, type Measured, measure, totalSize } from '../tree/hash.js';
 import { isoTime } from './format.js';
 import { type Ignoring, ignoredBy, readGitIgnores } from './ignore.js';
@@ -184,6 +186,8 @@ export async function pin(
     ? runAsync(pinning.data())
     : withSource(name, from, hidden, (source) => runAsync(pinning.source(source))));
   const { sha256, size, ...rest } = input.extract ? await pinning.extracted(first.sha256) : first;
+  // A copy that a power cut shortened would look like a change, and could be applied to the source.
+  if (input.editable) await runAsync(flushTree(stage));
   return {
     sha256,
     size,

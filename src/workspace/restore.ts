@@ -1,5 +1,4 @@
 // Making a run's directory from its checkpoint.
-import { syncDirectory } from '../files/place.js';
 import { writeAtomic } from '../files/write.js';
 import { copyFile } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
@@ -111,7 +110,6 @@ export async function restore(
       0,
       mode & 0o777,
     ]);
-    for (const { path } of directories) yield* syncDirectory(stage, path);
   }
   await runAsync(finish());
   return RunDirectory.complete(home, stage, id, index.manifest, {

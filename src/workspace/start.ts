@@ -2,6 +2,7 @@
 import { hasCode, RootguardError } from '../errors.js';
 import { mkdir } from '../guard/entries.js';
 import { runAsync } from '../native/task.js';
+import { flushTree } from '../tree/flush.js';
 import { idOfRef } from './artifacts.js';
 import { readPin } from './baseline.js';
 import {
@@ -135,6 +136,8 @@ async function fromCheckpoint(hold: Hold, record: RunRecord, options: ResumeOpti
   await hold.update();
   return withStaging(home, id, 'run', async (stage) => {
     const staged = await restore(home, record, index, stage, options);
+    // From now on this directory counts for more than the checkpoint.
+    await runAsync(flushTree(stage));
     await takeOver(hold, staged, options, () => removeRunDirectory(home, id));
     return staged.moveIn(home);
   });
