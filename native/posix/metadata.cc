@@ -193,7 +193,7 @@ Status chown(const Request& request, Outcome& outcome) {
 
 Status copyAccess([[maybe_unused]] const Request& request, [[maybe_unused]] Outcome& outcome) {
 #ifdef __linux__
-  constexpr const char* kAcl = "system.posix_acl_access";
+  static constexpr const char* kAcl = "system.posix_acl_access";
   if (!request.second.handle) return kClosed;
   const int to = Fd::borrow(*request.second.handle).get();
   const Fd from = Walk(request, outcome).open(O_PATH);

@@ -56,12 +56,13 @@ static int make(const char* path, mode_t mode, File file) {
 static int list(const char* path, void* out, fuse_fill_dir_t add, off_t from, File file,
                 enum fuse_readdir_flags how) {
   (void)path, (void)from, (void)how;
-  DIR* stream = fdopendir(openat((int)file->fh, ".", O_RDONLY));
+  const int fd = openat((int)file->fh, ".", O_RDONLY);
+  DIR* stream = fd < 0 ? NULL : fdopendir(fd);
   if (!stream) return -errno;
   for (struct dirent* entry; (entry = readdir(stream));) {
     const struct stat known = {.st_ino = entry->d_ino,
                                .st_mode = setting("NO_TYPES") ? 0 : DTTOIF(entry->d_type)};
-    add(out, entry->d_name, &known, 0, 0);
+    add(out, entry->d_name, &known, 0, 0);  // NOLINT(*EnumCastOutOfRange): no flags
   }
   return slowly(closedir(stream));
 }
