@@ -1,5 +1,6 @@
 // What Node and its C++ runtime take from glibc and musl lacks. Nothing here touches a file.
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <time.h>
@@ -12,25 +13,18 @@ const char* gnu_get_libc_version(void) { return ""; }
 size_t __strftime_l(char* out, size_t size, const char* format, const struct tm* time) {
   return strftime(out, size, format, time);
 }
+// libstdc++ looks for this name to learn whether there are threads.
+int __pthread_key_create(pthread_key_t* key, void (*end)(void*)) {
+  return pthread_key_create(key, end);
+}
 void* __libc_stack_end;
 char __libc_single_threaded;
 int __cpu_model[4];
-
-// libstdc++ reads three tables straight out of glibc's locale. To musl, zeros are the C locale.
-const void **__ctype_b_loc(void), **__ctype_tolower_loc(void), **__ctype_toupper_loc(void);
-void* __newlocale(void) {
-  static const void* locale[32];
-  locale[13] = *__ctype_b_loc();
-  locale[14] = *__ctype_tolower_loc();
-  locale[15] = *__ctype_toupper_loc();
-  return (void*)locale;
-}
 
 #define DOES_NOTHING(name) \
   int name(void) { return 0; }
 DOES_NOTHING(__cpu_indicator_init)
 DOES_NOTHING(__cxa_thread_atexit_impl)
-DOES_NOTHING(__freelocale)
 DOES_NOTHING(__register_atfork)
 DOES_NOTHING(backtrace)
 
