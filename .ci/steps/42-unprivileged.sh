@@ -7,5 +7,9 @@ cp --parents build/Release/rootguard.node "$copy"
 cc -O2 test/support/without-openat2.c -o "$copy/without-openat2"
 chown -R 65534:65534 "$copy"
 cd "$copy"
-HOME=$copy setpriv --reuid 65534 --regid 65534 --clear-groups \
-  ./without-openat2 1 node node_modules/vitest/vitest.mjs run
+unprivileged() { HOME=$copy setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
+unprivileged ./without-openat2 1 node node_modules/vitest/vitest.mjs run
+
+# bubblewrap needs openat2 itself, so the tests of commands run again without the filter.
+unprivileged node dist/cli/main.js doctor
+unprivileged node node_modules/vitest/vitest.mjs run test/workspace/commands test/cli/run.test.js
