@@ -9,38 +9,38 @@ export interface Handle {
 
 /** Where it says "stat", the operation also fills a stat record. */
 export const Op = {
-  /** `path` is absolute and trusted → handle; field 0 of the record is 1 where openat2 runs. */
+  /** `path` is absolute and trusted -> handle; field 0 of the record is 1 where openat2 runs. */
   openRoot: 0,
-  /** x: mode → handle, stat. With neither Read nor Write: a directory, only to resolve from. */
+  /** x: mode -> handle, stat. With neither Read nor Write: a directory, only to resolve from. */
   open: 1,
   close: 2,
   /** Drops the handle and leaves its descriptor open. */
   disown: 3,
-  /** → the descriptor as Node's own calls take it. */
+  /** -> the descriptor as Node's own calls take it. */
   descriptor: 4,
-  /** Never waits → 1 if the lock was taken, 0 if it is held elsewhere. Closing releases it. */
+  /** Never waits -> 1 if the lock was taken, 0 if it is held elsewhere. Closing releases it. */
   lock: 5,
-  /** x: position, data: the buffer to fill → count, short only at the end of the file. */
+  /** x: position, data: the buffer to fill -> count, short only at the end of the file. */
   read: 6,
-  /** x: position or -1, data → count, which is all of it. */
+  /** x: position or -1, data -> count, which is all of it. */
   write: 7,
   /** On Linux, SameMount flushes the whole volume. */
   sync: 8,
-  /** x: most bytes (EFBIG) → bytes, stat. */
+  /** x: most bytes (EFBIG) -> bytes, stat. */
   readFile: 9,
   /** x: mode, data. */
   writeFile: 10,
-  /** x: most bytes (EFBIG), y: 1 if the source must have a single link → count, source's stat. */
+  /** x: most bytes (EFBIG), y: 1 if the source must have a single link -> count, source's stat. */
   copyFile: 11,
-  /** → stat. */
+  /** -> stat. */
   stat: 12,
   /** The record gets type, bsize, blocks, bfree, bavail, files, ffree and frsize. */
   statfs: 13,
   /** x: mode. */
   access: 14,
-  /** → bytes. */
+  /** -> bytes. */
   readlink: 15,
-  /** → bytes, as native/listing.h lays them out. */
+  /** -> bytes, as native/listing.h lays them out. */
   list: 16,
   /** x: mode. */
   chmod: 17,
@@ -50,7 +50,7 @@ export const Op = {
   utimes: 19,
   /** x: mode. */
   mkdir: 20,
-  /** x: mode, y: how many last names may be made → how many names from the first made to the end. */
+  /** x: mode, y: how many last names may be made -> how many names from the first made to the end. */
   mkdirs: 21,
   rmdir: 22,
   unlink: 23,

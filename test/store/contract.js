@@ -1,6 +1,7 @@
 // What every Store must do. `describeStore()` gives an empty one.
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { isWine } from '../support/platform.js';
 import { all, everythingIn, storeFrom } from './describe.js';
 
 async function* chunksOf(bytes, size = 300_000) {
@@ -90,28 +91,32 @@ export function storeContract(describeStore) {
     expect(await all(store.list('a'))).toEqual([]);
   });
 
-  test('an unfinished put cannot be read, but is listed and can be deleted', async () => {
-    const store = await open();
-    let reached;
-    let cut;
-    const stalled = new Promise((resolve) => {
-      reached = resolve;
-    });
-    async function* stalling() {
-      yield Buffer.alloc(9 * 2 ** 20);
-      await new Promise((_, reject) => {
-        cut = reject;
-        reached();
+  // Wine cannot delete a file that is still open.
+  test.skipIf(isWine)(
+    'an unfinished put cannot be read, but is listed and can be deleted',
+    async () => {
+      const store = await open();
+      let reached;
+      let cut;
+      const stalled = new Promise((resolve) => {
+        reached = resolve;
       });
-    }
-    const putting = store.put('a/d/x', stalling(), { size: 20 * 2 ** 20 });
-    await stalled;
-    expect(await store.get('a/d/x')).toBeUndefined();
-    const keys = await all(store.list('a'));
-    expect(keys).toHaveLength(1);
-    await store.delete(keys);
-    expect(await all(store.list('a'))).toEqual([]);
-    cut(new Error('cut'));
-    await expect(putting).rejects.toThrow();
-  });
+      async function* stalling() {
+        yield Buffer.alloc(9 * 2 ** 20);
+        await new Promise((_, reject) => {
+          cut = reject;
+          reached();
+        });
+      }
+      const putting = store.put('a/d/x', stalling(), { size: 20 * 2 ** 20 });
+      await stalled;
+      expect(await store.get('a/d/x')).toBeUndefined();
+      const keys = await all(store.list('a'));
+      expect(keys).toHaveLength(1);
+      await store.delete(keys);
+      expect(await all(store.list('a'))).toEqual([]);
+      cut(new Error('cut'));
+      await expect(putting).rejects.toThrow();
+    },
+  );
 }

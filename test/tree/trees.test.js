@@ -5,9 +5,11 @@ import { isLinux, isWindows } from '../support/platform.js';
 import { failureOf, plant, refused, scratch, setUp, snapshot } from '../support/scratch.js';
 import { withFewDescriptors } from './shapes.js';
 
+// The walk is slower at this depth, so it is left to CI.
+const BACKENDS = process.env.ROOTGUARD_TESTS === 'all' ? ['openat2', 'walk'] : ['openat2'];
 const recursive = { recursive: true };
 
-test.skipIf(isWindows).each(['openat2', 'walk'])(
+test.skipIf(isWindows).each(BACKENDS)(
   'a tree 5,000 deep is made, listed, copied and removed on %s',
   (backend) => {
     const dir = scratch(isLinux ? '/dev/shm' : undefined);
