@@ -36,7 +36,8 @@ case $libc in
     fi
     use_zig
     "$ZIG" cc -target $cpu-linux-musl -shared -O2 scripts/run-on/glibc-extras.c -o "$home/lib/$loader"
-    start=("$(find "$home" -name libc.so)" --library-path "$home/lib")
+    # The loader must drop an even number of arguments, or arm64's stack starts out misaligned.
+    start=("$(find "$home" -name libc.so)" --library-path "$home/lib" --)
     export LIBC=musl
     ;;
   *) echo "$libc is neither glibc nor musl" >&2 && exit 2 ;;
@@ -46,5 +47,7 @@ export ROOTGUARD_NODE=$home/node
 printf '#!/bin/bash\nexec %s "$@"\n' "$(printf '%q ' ${emulator:+"$emulator"} "${start[@]}" "$node")" >"$ROOTGUARD_NODE"
 chmod +x "$ROOTGUARD_NODE"
 "$ROOTGUARD_NODE" -p '`${process.version} ${process.arch} ${require("node-gyp-build").path()}`'
+# Two tests start Node in a sandbox, which hides its loader. One preloads a library built for x64.
+skipped="reach a loopback server|an IPC channel work${emulator:+|as in gVisor}"
 NODE_OPTIONS="--require \"$PWD/scripts/run-on/exec-path.cjs\"" \
-  node node_modules/vitest/vitest.mjs run --testTimeout 300000 "$@"
+  node node_modules/vitest/vitest.mjs run --testTimeout 300000 -t "^(?!.*($skipped))" "$@"
