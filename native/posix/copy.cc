@@ -101,7 +101,12 @@ Status copyFile(const Request& request, Outcome& outcome) {
   if (request.has(kClone) && !request.has(kDirectory)) {
     const Entry entry = writing.parent();
     const int how = CLONE_NOFOLLOW | CLONE_NOOWNERCOPY;
-    if (entry && fclonefileat(from.get(), entry.at(), entry.name, how) == 0) return 0;
+    if (entry && fclonefileat(from.get(), entry.at(), entry.name, how) == 0) return source.size;
+    // Nothing below can clone, so a file that has the name is left as it is.
+    if (Stat taken; entry && statAt(entry.at(), entry.name, taken) == 0 && taken.isFile() &&
+                    !isSameFile(source, taken)) {
+      return request.has(kExclusive) ? -EEXIST : -ENOTSUP;
+    }
   }
 #endif
   Stat old;

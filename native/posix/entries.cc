@@ -129,6 +129,11 @@ Status mkdirs(const Request& request, Outcome& outcome) {
       if (status == 0 && after == 0) break;
       next = walk.enter(directory.get(), name.c_str(), after);
     }
+    // Unlike O_PATH, O_SEARCH needs the right to search the directory itself.
+    if (Stat stat; next.failure() == -EACCES && after == 0 &&
+                   statAt(directory.get(), name.c_str(), stat) == 0 && stat.isDirectory()) {
+      break;
+    }
     if (next.failure() == -ENOTDIR && after == 0) return -EEXIST;
     if (!next) return next.failure();
     directory = std::move(next);

@@ -67,10 +67,16 @@ bool isUnknownCall(Status status) {
 Entry hold(Walk& walk, Stat& stat) {
   Entry entry = walk.parent();
   Status status = statEntry(walk, entry, stat);
+  if (Stat above; status >= 0 && walk.has(kSameMount) && stat.isDirectory() &&
+                  (statOf(entry.at(), above) < 0 || above.dev != stat.dev)) {
+    status = -EXDEV;
+  }
   if (status >= 0 && walk.has(kSingleLink) && stat.isFile()) {
     Fd fd = openChecked(walk, kRead | kSingleLink, 0, stat);
     if (fd.failure() != -EACCES) return {std::move(fd), ""};
-    if (stat.nlink > 1) status = kHardLink;
+  }
+  if (status >= 0 && walk.has(kSingleLink) && !stat.isDirectory() && stat.nlink > 1) {
+    status = kHardLink;
   }
   return status < 0 ? Entry{Fd(status), ""} : std::move(entry);
 }

@@ -66,12 +66,18 @@ Status sync(const Request& request, Outcome& /*outcome*/) {
   if (FlushFileBuffers(rawOf(handle)) != 0) return 0;
   // A flush takes the right to write, which a handle that was opened for reading lacks.
   if (GetLastError() != ERROR_ACCESS_DENIED) return win32(FALSE);
+  Facts facts;
+  const bool isKnown = inspect(rawOf(handle), handle.volume(), facts) == 0;
+  // A read-only file refuses that right, so it stops being one while it is opened again.
+  const Fd changer = isKnown && facts.stat.isFile() && facts.has(FILE_ATTRIBUTE_READONLY)
+                         ? reopen(rawOf(handle), FILE_WRITE_ATTRIBUTES)
+                         : Fd(Status{0});
+  if (changer) setReadOnly(changer.get(), facts, false);
   const Fd writer = reopen(rawOf(handle), FILE_APPEND_DATA);
+  if (changer) setReadOnly(changer.get(), facts, true);
   const Status status = writer ? win32(FlushFileBuffers(writer.get())) : writer.failure();
   // Many disks and all shares cannot flush a directory, and there is no other call to make.
-  Facts facts;
-  const bool isDirectory =
-      inspect(rawOf(handle), handle.volume(), facts) == 0 && facts.stat.isDirectory();
+  const bool isDirectory = isKnown && facts.stat.isDirectory();
   return isDirectory && status != UV__EIO && status != UV__ENOSPC ? 0 : status;
 }
 

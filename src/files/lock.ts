@@ -118,14 +118,23 @@ function* holding<T>(directory: Guard, deadline: number, work: () => Task<T>): T
   }
 }
 
+function* atHeadOfLine<T>(
+  line: Line,
+  directory: Guard,
+  patience: number,
+  work: () => Task<T>,
+): Task<T> {
+  if (line.movedAt - line.restedAt > LONGEST_STREAK) {
+    yield* sleep(LONGEST_PAUSE);
+    line.restedAt = now();
+  }
+  return yield* holding(directory, now() + patience, work);
+}
+
 /** Runs `work` while holding the lock on `directory`. It must not ask for that lock again. */
 export function withLock<T>(directory: Guard, patience: Patience, work: () => Task<T>): Task<T> {
-  return inTurn(directory.path, patience.waited ?? 0, function* (waited, line) {
-    if (line.movedAt - line.restedAt > LONGEST_STREAK) {
-      yield* sleep(LONGEST_PAUSE);
-      line.restedAt = now();
-    }
-    const left = (patience.lockTimeout ?? DEFAULT_TIMEOUT) - waited;
-    return yield* holding(directory, now() + left, work);
-  });
+  const timeout = patience.lockTimeout ?? DEFAULT_TIMEOUT;
+  return inTurn(directory.path, patience.waited ?? 0, (waited, line) =>
+    atHeadOfLine(line, directory, timeout - waited, work),
+  );
 }

@@ -1,4 +1,5 @@
 // Replacing a file atomically.
+import type { Hash } from 'node:crypto';
 import { RootguardError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { Route } from '../guard/route.js';
@@ -61,21 +62,41 @@ export function* makeDirectories(
   }
 }
 
+function* append(draft: Draft, chunk: Buffer, hash: Hash | undefined): Task<void> {
+  draft.place.route.demandWrite();
+  if (hash) yield* addToHash(hash, chunk);
+  yield* draft.file.write(chunk);
+}
+
 /** Writes all of `source` to the draft, and leaves it ready to be published. */
 export function* fill(draft: Draft, source: Source, options: WriteOptions): Task<Written> {
-  const { route } = draft.place;
   const hash = Buffer.isBuffer(source) ? undefined : newHash();
   let size = 0;
-  yield* eachChunk(source, function* (chunk) {
+  yield* eachChunk(source, (chunk) => {
     size += chunk.length;
-    checkSize(size, route, options);
-    route.demandWrite();
-    if (hash) yield* addToHash(hash, chunk);
-    yield* draft.file.write(chunk);
+    checkSize(size, draft.place.route, options);
+    return append(draft, chunk, hash);
   });
   yield* draft.resembleTarget();
   if (options.durable !== false) yield* draft.file.sync();
   return { version: hash?.digest('hex') ?? (yield* versionOf(source as Buffer)), size };
+}
+
+function* compareAndPublish(draft: Draft, ifVersion: string | null | undefined): Task<void> {
+  if (ifVersion !== null) {
+    yield* draft.place.look();
+    yield* draft.resembleTarget();
+    if (ifVersion !== undefined) yield* draft.place.expect(ifVersion);
+  }
+  yield* draft.publish(ifVersion === null);
+}
+
+function* complete(draft: Draft, source: Source, options: Replacing): Task<Written> {
+  const filled = yield* fill(draft, source, options);
+  yield* withLock(draft.place.directory, options, () =>
+    compareAndPublish(draft, options.ifVersion),
+  );
+  return filled;
 }
 
 function* replaceAt(place: Place, source: Source, options: Replacing): Task<Written> {
@@ -88,20 +109,23 @@ function* replaceAt(place: Place, source: Source, options: Replacing): Task<Writ
   }
   if (options.forceMode === undefined) yield* despiteReplacement(() => place.checkWritable());
   yield* sweepLeftovers(place.directory, place.directorySize);
-  const written = yield* Draft.with(place, options, function* (draft) {
-    const filled = yield* fill(draft, source, options);
-    yield* withLock(place.directory, options, function* () {
-      if (ifVersion !== null) {
-        yield* place.look();
-        yield* draft.resembleTarget();
-        if (ifVersion !== undefined) yield* place.expect(ifVersion);
-      }
-      yield* draft.publish(ifVersion === null);
-    });
-    return filled;
-  });
+  const written = yield* Draft.with(place, options, (draft) => complete(draft, source, options));
   if (durable) yield* syncDirectory(place.directory);
   return written;
+}
+
+function* replace(guard: Guard, route: Route, source: Source, options: Replacing): Task<Written> {
+  const place = yield* Place.find(guard, route, () => {
+    if (typeof options.ifVersion === 'string')
+      throw versionConflict(route.path, options.ifVersion, null);
+    route.demandWrite();
+    return makeDirectories(guard, route, parentOf(route.clean), options.durable !== false);
+  });
+  try {
+    return yield* replaceAt(place, source, options);
+  } finally {
+    place.directory.close();
+  }
 }
 
 /** Runs the changes that this thread asks for under one path in the order of asking. */
@@ -118,21 +142,10 @@ export function* writeAtomic(
 ): Task<Written> {
   const source = toSource(data, 'data');
   const route = new Route(guard, 'write', 'open', path);
-  function* replace(waited?: number): Task<Written> {
-    const place = yield* Place.find(guard, route, () => {
-      if (typeof options.ifVersion === 'string')
-        throw versionConflict(path, options.ifVersion, null);
-      route.demandWrite();
-      return makeDirectories(guard, route, parentOf(route.clean), options.durable !== false);
-    });
-    try {
-      return yield* replaceAt(place, source, { ...options, waited });
-    } finally {
-      place.directory.close();
-    }
-  }
   // A stream may take any time, so nothing waits in line behind one.
-  if (!Buffer.isBuffer(source)) return yield* replace();
+  if (!Buffer.isBuffer(source)) return yield* replace(guard, route, source, options);
   checkSize(source.length, route, options);
-  return yield* inOrder(guard, route, replace);
+  return yield* inOrder(guard, route, (waited) =>
+    replace(guard, route, source, { ...options, waited }),
+  );
 }

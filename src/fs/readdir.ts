@@ -3,7 +3,7 @@ import { systemError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { type EntryType, list } from '../guard/listing.js';
 import { Route } from '../guard/route.js';
-import { isWithin } from '../guard/spelling.js';
+import { isWithin, under } from '../guard/spelling.js';
 import { within } from '../guard/within.js';
 import { toBytes } from '../native/names.js';
 import { nodeFs } from '../native/node-fs.js';
@@ -61,9 +61,9 @@ function* visitAll(guard: Guard, path: string, entersLinks: boolean, visit: Visi
       ? yield* routeToDirectory(guard, `${path}/${prefix}`)
       : new Route(guard, 'read', 'scandir', path);
     if (!route) continue;
-    yield* within(guard, route, 0, function* (top) {
-      if (passed.some((place) => isWithin(place, top.path))) return;
-      yield* walk(top, {
+    if (prefix && passed.some((place) => isWithin(place, under(guard.path, route.clean)))) continue;
+    yield* within(guard, route, 0, (top) =>
+      walk(top, {
         visit(folder, name, type, scope) {
           if (scope.denied) return false;
           visit(folder, name, type, prefix);
@@ -75,8 +75,8 @@ function* visitAll(guard: Guard, path: string, entersLinks: boolean, visit: Visi
           }
           return true;
         },
-      });
-    });
+      }),
+    );
   }
 }
 

@@ -28,6 +28,10 @@ export class Records {
     return new Records(new ArrayBuffer(count * FIELDS * 8));
   }
 
+  bytesFrom(index: number): Uint8Array {
+    return this.bytes.subarray(index * FIELDS * 8);
+  }
+
   /** A signed field, counting through all the records. */
   field(at: number): number {
     return ((this.#halves[2 * at] as number) >>> 0) + (this.#halves[2 * at + 1] as number) * HIGH;

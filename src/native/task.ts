@@ -1,4 +1,7 @@
 // Every operation is written once, as a generator of steps. The two drivers here run it either way.
+//
+// On a hot path, declare generators at the top level. V8 gives each new generator function a shape
+// of its own, which is slow and keeps all that it closes over alive until a full collection.
 import type { AsyncResource } from 'node:async_hooks';
 import { addon } from './addon.js';
 import type { Records } from './stats.js';
@@ -57,8 +60,35 @@ export function* batch(requests: readonly Request[], options: BatchOptions = {})
   if (requests.length === 1 && !records) return [yield requests[0] as Request];
   return yield* either<Result[]>(
     () => addon.runBatch(requests, inOrder, records?.bytes),
-    (resolve) => addon.startBatch(resolve, requests, inOrder, records?.bytes),
+    (resolve) => startSlices(requests, inOrder, records, resolve),
   );
+}
+
+// libuv's pool has four threads. They wake sooner than new ones would start, and the first slice
+// runs while the next is being handed over.
+const MOST_SLICES = 4;
+const LEAST_PER_SLICE = 24;
+
+function startSlices(
+  requests: readonly Request[],
+  inOrder: boolean,
+  records: Records | undefined,
+  resolve: (results: Result[]) => void,
+): void {
+  const count = inOrder ? 1 : Math.min(MOST_SLICES, Math.ceil(requests.length / LEAST_PER_SLICE));
+  const slices: Result[][] = [];
+  let left = count;
+  for (let i = 0; i < count; i++) {
+    const [from, to] = [i, i + 1].map((edge) => Math.floor((edge * requests.length) / count)) as [
+      number,
+      number,
+    ];
+    const done = (results: Result[]): void => {
+      slices[i] = results;
+      if (--left === 0) resolve(([] as Result[]).concat(...slices));
+    };
+    addon.startBatch(done, requests.slice(from, to), true, records?.bytesFrom(from));
+  }
 }
 
 /** Runs `task` with every request failing as on a closed handle. */

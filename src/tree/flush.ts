@@ -21,7 +21,7 @@ function* flushEach(top: Guard, paths: readonly string[]): Task<void> {
     const result = hasFailed(opened[i] as Result) ? opened[i] : flushed.shift();
     const error = hasFailed(result as Result) && errorOf(result as Result, 'fsync', top, path);
     // Modes may shut us out, and some disks cannot flush a directory.
-    if (error && !['EACCES', 'EINVAL', 'ENOTSUP'].includes(error.code)) throw error;
+    if (error && !['EACCES', 'EPERM', 'EINVAL', 'ENOTSUP'].includes(error.code)) throw error;
   }
 }
 

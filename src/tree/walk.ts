@@ -27,7 +27,7 @@ export interface WalkOptions {
   reclaim?: boolean | undefined;
 }
 
-const FOLDERS_PER_BATCH = 256;
+const FOLDERS_PER_BATCH = 512;
 // Beyond this many levels the walk goes on from a handle further down, so that a name costs about
 // the same at any depth.
 const LEVELS_PER_STRETCH = 24;
@@ -52,87 +52,105 @@ function* reclaim(handle: Handle, paths: (string | Uint8Array)[], flags: number)
   yield* batch(closed);
 }
 
-/** Walks breadth first. Links are never entered, and a directory that vanishes counts as empty. */
-export function* walk(top: Guard, options: WalkOptions): Task<void> {
-  const mounts = options.sameMount ? Flag.SameMount : 0;
+class Walk {
+  readonly #mounts: number;
+  /** The open directory that paths start from, and how many of their characters it stands for. */
+  #anchor: { path: string; skip: number; handle: Handle };
 
-  function unlisted(folder: Folder, result: Result): void {
-    const error = errorOf(result, 'scandir', top, folder.path);
-    if (
-      folder.path !== '' &&
-      (isLink(result) || error.code === 'ENOENT' || error.code === 'ENOTDIR')
-    )
-      return;
-    if (!options.unlisted) throw error;
-    options.unlisted(folder, error);
+  constructor(
+    readonly top: Guard,
+    readonly options: WalkOptions,
+  ) {
+    this.#mounts = options.sameMount ? Flag.SameMount : 0;
+    this.#anchor = { path: '', skip: 0, handle: top.handle };
   }
 
-  function* listLevel(handle: Handle, skip: number, level: Folder[]): Task<Folder[]> {
+  *run(): Task<void> {
+    const stretches: [parent: string, level: Folder[]][] = [
+      ['', [{ path: '', scope: this.top.scope }]],
+    ];
+    try {
+      for (let stretch = stretches.pop(); stretch; stretch = stretches.pop()) {
+        let [parent, level] = stretch;
+        if (parent !== '' && !(yield* this.#moveAnchor(parent, level))) continue;
+        for (let depth = 0; depth < LEVELS_PER_STRETCH && level.length > 0; depth++)
+          level = yield* this.#listLevel(level);
+        // A level lists the children of one directory next to each other.
+        for (const folder of level) {
+          const above = folder.path.slice(0, folder.path.lastIndexOf('/'));
+          const last = stretches.at(-1);
+          if (last?.[0] === above) last[1].push(folder);
+          else stretches.push([above, [folder]]);
+        }
+      }
+    } finally {
+      yield* this.#dropAnchor();
+    }
+  }
+
+  *#moveAnchor(path: string, children: Folder[]): Task<boolean> {
+    const from = path.startsWith(`${this.#anchor.path}/`)
+      ? this.#anchor
+      : { skip: 0, handle: this.top.handle };
+    const opened: Result = yield [
+      Op.open,
+      from.handle,
+      toNative(path.slice(from.skip)),
+      Flag.Directory | this.#mounts,
+    ];
+    if (hasFailed(opened)) {
+      for (const folder of children) this.#unlisted(folder, opened);
+      return false;
+    }
+    yield* this.#dropAnchor();
+    this.#anchor = { path, skip: path.length + 1, handle: opened as Handle };
+    return true;
+  }
+
+  *#dropAnchor(): Task<void> {
+    if (this.#anchor.handle !== this.top.handle) yield [Op.close, this.#anchor.handle];
+  }
+
+  *#listLevel(level: Folder[]): Task<Folder[]> {
+    const { handle, skip } = this.#anchor;
     const next: Folder[] = [];
     for (let start = 0; start < level.length; start += FOLDERS_PER_BATCH) {
       const folders = level.slice(start, start + FOLDERS_PER_BATCH);
       const paths = folders.map(({ path }) => toNative(path.slice(skip) || '.'));
-      if (options.reclaim) yield* reclaim(handle, paths, mounts);
+      if (this.options.reclaim) yield* reclaim(handle, paths, this.#mounts);
       const results = yield* batch(
-        paths.map((path): Request => [Op.list, handle, path, Flag.Text | mounts]),
+        paths.map((path): Request => [Op.list, handle, path, Flag.Text | this.#mounts]),
       );
       for (const [i, folder] of folders.entries()) {
         const result = results[i] as Result;
-        if (hasFailed(result)) {
-          unlisted(folder, result);
-          continue;
-        }
-        const { names, types } = parseListing(result as string | Buffer);
-        for (let j = 0; j < names.length; j++) {
-          const name = names[j] as string;
-          const type = types[j] as EntryType;
-          const scope = folder.scope.child(name);
-          if (options.visit(folder, name, type, scope) && type === 'd')
-            next.push({ path: childPath(folder, name), scope });
-        }
+        if (hasFailed(result)) this.#unlisted(folder, result);
+        else this.#visitAll(folder, result as string | Buffer, next);
       }
     }
-    return options.sift ? yield* options.sift(next) : next;
+    return this.options.sift ? yield* this.options.sift(next) : next;
   }
 
-  let anchor = { path: '', skip: 0, handle: top.handle };
-  function* dropAnchor(): Task<void> {
-    if (anchor.handle !== top.handle) yield [Op.close, anchor.handle];
-  }
-
-  const stretches: [parent: string, level: Folder[]][] = [['', [{ path: '', scope: top.scope }]]];
-  try {
-    for (let stretch = stretches.pop(); stretch; stretch = stretches.pop()) {
-      let [parent, level] = stretch;
-      if (parent !== '') {
-        const from = parent.startsWith(`${anchor.path}/`)
-          ? anchor
-          : { skip: 0, handle: top.handle };
-        const opened: Result = yield [
-          Op.open,
-          from.handle,
-          toNative(parent.slice(from.skip)),
-          Flag.Directory | mounts,
-        ];
-        if (hasFailed(opened)) {
-          for (const folder of level) unlisted(folder, opened);
-          continue;
-        }
-        yield* dropAnchor();
-        anchor = { path: parent, skip: parent.length + 1, handle: opened as Handle };
-      }
-      for (let depth = 0; depth < LEVELS_PER_STRETCH && level.length > 0; depth++) {
-        level = yield* listLevel(anchor.handle, anchor.skip, level);
-      }
-      // A level lists the children of one directory next to each other.
-      for (const folder of level) {
-        const above = folder.path.slice(0, folder.path.lastIndexOf('/'));
-        const last = stretches.at(-1);
-        if (last?.[0] === above) last[1].push(folder);
-        else stretches.push([above, [folder]]);
-      }
+  #visitAll(folder: Folder, listing: string | Buffer, next: Folder[]): void {
+    const { names, types } = parseListing(listing);
+    for (let i = 0; i < names.length; i++) {
+      const name = names[i] as string;
+      const type = types[i] as EntryType;
+      const scope = folder.scope.child(name);
+      if (this.options.visit(folder, name, type, scope) && type === 'd')
+        next.push({ path: childPath(folder, name), scope });
     }
-  } finally {
-    yield* dropAnchor();
   }
+
+  #unlisted(folder: Folder, result: Result): void {
+    const error = errorOf(result, 'scandir', this.top, folder.path);
+    const hasVanished = isLink(result) || error.code === 'ENOENT' || error.code === 'ENOTDIR';
+    if (hasVanished && folder.path !== '') return;
+    if (!this.options.unlisted) throw error;
+    this.options.unlisted(folder, error);
+  }
+}
+
+/** Walks breadth first. Links are never entered, and a directory that vanishes counts as empty. */
+export function walk(top: Guard, options: WalkOptions): Task<void> {
+  return new Walk(top, options).run();
 }
