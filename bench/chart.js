@@ -26,7 +26,7 @@ export function chart(rows, runs) {
   parts.push(
     line(key, 8, 20, '#1f2328', 2),
     text(key + 8, 18, 'start', 'target'),
-    text(LABELS - 16, 44, 'end', "rootguard's speed over the peer's"),
+    text(LABELS - 40, 44, 'end', "rootguard's speed over the peer's"),
   );
   for (let ratio = LEAST; ratio <= MOST; ratio *= 2) {
     parts.push(

@@ -116,12 +116,9 @@ test("Node's permission model is asked when a root is opened", () => {
   const flag = process.allowedNodeEnvironmentFlags.has('--permission')
     ? '--permission'
     : '--experimental-permission';
-  const readable = [
-    process.cwd(),
-    dir,
-    '/etc/alpine-release',
-    process.env.ROOTGUARD_PREBUILD ?? dir,
-  ].map((path) => `--allow-fs-read=${path}`);
+  const readable = [process.cwd(), dir, '/etc/alpine-release', process.env.ROOTGUARD_PREBUILD]
+    .filter(Boolean)
+    .map((path) => `--allow-fs-read=${path}`);
   const output = execFileSync(
     process.execPath,
     [flag, '--allow-addons', ...readable, '-e', script, dir, outside],
