@@ -49,7 +49,8 @@ Status lockDirectory(const Stat& directory, bool shared, Fd& token) {
   const nt::Object other(nullptr, otherPath, 0);
   const nt::Result found = nt::NtOpenEvent(&event, SYNCHRONIZE, &other);
   if (found >= 0) CloseHandle(event);
-  if (found >= 0 || found == nt::kAccessDenied) return 0;
+  // No other failure proves that nobody holds the other kind.
+  if (found != nt::kNameNotFound) return 0;
   token = std::move(taken);
   return 1;
 }
