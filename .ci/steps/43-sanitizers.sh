@@ -1,4 +1,5 @@
-# The suite with the addon built under ASan and UBSan.
+# The suite with the addon built under ASan and UBSan. Node starts slowly under them, so the front
+# ends' tests, which mostly start processes, are left out unless ROOTGUARD_SANITIZE=all.
 prebuild=$(mktemp -d)
 trap 'rm -rf "$prebuild"' EXIT
 mkdir -p "$prebuild/build/Release"
@@ -12,4 +13,8 @@ export ROOTGUARD_PREBUILD=$prebuild ASAN_OPTIONS=detect_leaks=0:verify_asan_link
 LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
 export LD_PRELOAD
 node -e "require('./').openRoot('.'); require('assert').match(fs.readFileSync('/proc/self/maps', 'utf8'), /libubsan/)"
-npx vitest run
+if [ "${ROOTGUARD_SANITIZE:-}" = all ]; then
+  npx vitest run
+else
+  npx vitest run --exclude 'test/{cli,mcp}/**' --exclude 'test/docs.test.js' --exclude 'test/workspace/commands*'
+fi
