@@ -192,7 +192,6 @@ test.skipIf(isWindows)('root.fs is assignable to the type of node:fs', () => {
     '--types',
     'node',
   ];
-  expect(String(execFileSync(process.execPath, [tsc, ...options, join(dir, 'check.mts')]))).toBe(
-    '',
-  );
+  // By the Node on PATH: the compiler is a binary for this machine, even when the suite is emulated.
+  expect(String(execFileSync(tsc, [...options, join(dir, 'check.mts')]))).toBe('');
 });
