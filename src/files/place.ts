@@ -1,6 +1,6 @@
 // Where a file that is to be replaced lies: its real parent directory, held open, and its name.
 import type { Stats } from 'node:fs';
-import { hasCode, systemError } from '../errors.js';
+import { errorName, hasCode, systemError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { isMissing } from '../guard/metadata.js';
 import { OpenFile } from '../guard/open-file.js';
@@ -11,9 +11,16 @@ import { toNative } from '../native/names.js';
 import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, isLink, Op, type Result, Stop } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { despiteReplacement, MOST_TRIES, versionConflict, versionOfFile } from './version.js';
+import {
+  despiteReplacement,
+  MOST_TRIES,
+  versionConflict,
+  versionOf,
+  versionOfFile,
+} from './version.js';
 
 const W_OK = 2;
+const READ_AT_ONCE = 1024 * 1024;
 // How disks and shares say that they lack a feature.
 export const UNSUPPORTED = ['EPERM', 'EACCES', 'ENOTSUP', 'EINVAL', 'ENOSYS', 'ENOENT'];
 
@@ -99,6 +106,10 @@ export class Place {
   /** The version of the file as it is now, or null if there is none. */
   *version(): Task<string | null> {
     const { handle, reading } = this.directory;
+    const read: Result = yield [Op.readFile, handle, this.name, reading, READ_AT_ONCE];
+    if (isMissing(read) || isLink(read)) return null;
+    if (!isFailure(read) || errorName(read) !== 'EFBIG')
+      return yield* versionOf(this.route.check<Buffer>(read));
     const opened: Result = yield [Op.open, handle, this.name, Flag.Read | Flag.File | reading];
     if (isMissing(opened) || isLink(opened)) return null;
     const file = new OpenFile(this.route.check<Handle>(opened), this.route.path, latest().stats());

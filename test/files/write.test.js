@@ -43,6 +43,16 @@ describe('versions', () => {
     expect(snapshot(dir)).toEqual({ 'a.txt': 'v1;\n' });
   });
 
+  test.each([0, 2 ** 20, 2 ** 20 + 1])('notice one more byte after %i', async (size) => {
+    const [old, longer] = [Buffer.alloc(size, 'a'), Buffer.alloc(size + 1, 'a')];
+    const { root, dir } = setUp({ same: old, grown: longer });
+    const ifVersion = sha256(old);
+    await root.write('same', 'new', { ifVersion });
+    const error = await failureOf(() => root.write('grown', 'new', { ifVersion }));
+    expect(error).toMatchObject({ code: 'version_conflict', actual: sha256(longer) });
+    expect(fs.readFileSync(join(dir, 'same'), 'utf8')).toBe('new');
+  });
+
   test('use null for a file that does not exist', async () => {
     const { root, dir } = setUp();
     const { version } = await root.write('a', 'A', { ifVersion: null });
