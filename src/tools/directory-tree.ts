@@ -8,44 +8,75 @@ import { skippedNote, withNotes } from './output.js';
 import { excludeArgument, interruptible } from './patterns.js';
 import { describeTool, LOOKS, pathArgument } from './tool.js';
 
-interface Entry {
+/** A directory. Names are escaped for JSON, and files next to each other share one list. */
+interface Branch {
   name: string;
-  type: 'file' | 'directory';
-  children?: Entry[];
-  truncated?: true;
+  depth: number;
+  children: (string[] | Branch)[];
+  isTruncated: boolean;
 }
 
-/** The most bytes that JSON, indented by two, puts around an entry's name. */
-function roomAround(depth: number, isDirectory: boolean): number {
-  const indent = 2 + 4 * depth;
-  return isDirectory ? 83 + 7 * indent : 37 + 4 * indent;
+// The most bytes that `jsonOf` puts around a name.
+const AROUND_FILE = 27;
+const AROUND_DIRECTORY = 63;
+// Indentation makes a tree about three times as long, so a large one goes without.
+const LARGEST_INDENTED = 100_000;
+// Parsers of JSON recurse, and some give up at a few hundred levels.
+const MOST_LEVELS = 100;
+const PLAIN = /^[ !#-[\]-~]*$/;
+const START = '\n{"name":"';
+const FILE_END = '","type":"file"}';
+
+function jsonOf(entry: string[] | Branch): string {
+  if (Array.isArray(entry)) return START + entry.join(`${FILE_END},${START}`) + FILE_END;
+  const children = entry.children.map(jsonOf).join();
+  const mark = entry.isTruncated ? ',"truncated":true' : '';
+  return `${START}${entry.name}","type":"directory","children":[${children}]${mark}}`;
+}
+
+function indentedIfItFits(json: string, room: number): string {
+  if (json.length > room) return json;
+  const indented = JSON.stringify(JSON.parse(json), null, 2);
+  return Buffer.byteLength(indented) > room ? json : indented;
 }
 
 function* show(top: Guard, excludes: string[], maxOutput: number, levels?: number): Task<string> {
-  const trunk: Entry = { name: '', type: 'directory', children: [] };
-  let parent = { path: '', entry: trunk, depth: 0 };
-  const parents = new Map([['', parent]]);
+  const trunk: Branch = { name: '', depth: 0, children: [], isTruncated: false };
+  const branches = new Map([['', trunk]]);
+  let current = { path: '', branch: trunk };
   let room = maxOutput;
+  let isCut = false;
   const skipped = yield* visitTree(top, excludes, (folder, name, type) => {
-    if (folder.path !== parent.path) parent = parents.get(folder.path) as typeof parent;
-    const { depth } = parent;
-    if (depth !== levels) room -= Buffer.byteLength(name) + roomAround(depth, type === 'd');
-    if (depth === levels || room < 0) {
-      parent.entry.truncated = true;
+    const { path } = folder;
+    if (path !== current.path) current = { path, branch: branches.get(path) as Branch };
+    const { branch } = current;
+    const isPlain = PLAIN.test(name);
+    const escaped = isPlain ? name : JSON.stringify(name).slice(1, -1);
+    const size = isPlain ? name.length : Buffer.byteLength(escaped);
+    const isWanted = branch.depth !== levels;
+    if (isWanted) room -= size + (type === 'd' ? AROUND_DIRECTORY : AROUND_FILE);
+    if (!isWanted || room < 0 || branch.depth === MOST_LEVELS) {
+      branch.isTruncated = true;
+      isCut ||= isWanted;
       return false;
     }
-    const entry: Entry =
-      type === 'd' ? { name, type: 'directory', children: [] } : { name, type: 'file' };
-    parent.entry.children?.push(entry);
-    if (type !== 'd') return false;
-    const path = childPath(folder, name);
-    parents.set(path, { path, entry, depth: depth + 1 });
+    if (type !== 'd') {
+      const last = branch.children.at(-1);
+      if (Array.isArray(last)) last.push(escaped);
+      else branch.children.push([escaped]);
+      return false;
+    }
+    const child = { name: escaped, depth: branch.depth + 1, children: [], isTruncated: false };
+    branch.children.push(child);
+    branches.set(childPath(folder, name), child);
     return true;
   });
-  const cut = trunk.truncated
+  const json = `[${trunk.children.map(jsonOf).join()}]`;
+  const cut = trunk.isTruncated
     ? 'Cut: the directory itself holds more than this. list_directory gives all of it, a page at a time.'
     : 'Cut: directories marked "truncated" hold more. Call directory_tree on one of them, or add excludePatterns.';
-  return withNotes(JSON.stringify(trunk.children, null, 2), room < 0 && cut, skippedNote(skipped));
+  const text = indentedIfItFits(json, Math.min(maxOutput, LARGEST_INDENTED));
+  return withNotes(text, isCut && cut, skippedNote(skipped));
 }
 
 export const directoryTree = describeTool({

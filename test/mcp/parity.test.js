@@ -211,7 +211,7 @@ test.skipIf(isWindows)('the differences that the docs list are real', async () =
     'a/far': { link: 'x/y' },
     'a/x/y': {},
     'a/x/target.txt': 'deep',
-    b: {},
+    ...Object.fromEntries(Array.from({ length: 1000 }, (_, i) => [`b/1/2/3/4/${i}`, ''])),
     'outside.txt': 'SECRET',
   });
   const differ = async (name, input) => {
@@ -239,6 +239,9 @@ test.skipIf(isWindows)('the differences that the docs list are real', async () =
   expect(await differ('write_file', { path: 'no/parent', content: 'x' })).toEqual([wrote, 'error']);
   await differ('move_file', { source: 'link', destination: 'moved' });
   expect(servers.map(({ a }) => snapshot(a).moved)).toEqual([{ link: 'target.txt' }, 'T']);
+  const [bare, indented] = await differ('directory_tree', { path: '~/b' });
+  expect(JSON.parse(bare)).toEqual(JSON.parse(indented));
+  expect([bare.includes(' '), indented.includes(' ')]).toEqual([false, true]);
   expect(await differ('search_files', { path: 'leak', pattern: '*' })).toEqual([
     '/TOP/a/leak/out',
     'No matches found',

@@ -89,6 +89,36 @@ test('a cut tree keeps its upper levels and marks what holds more', async () => 
   ]);
 });
 
+test('a tree that is too large when indented comes whole, with an entry on each line', async () => {
+  const odd = isWindows ? {} : { 'a/"},{"name"': '', 'a/b\\\n/\x01': '' };
+  const tree = { ...many(30, (i) => `a/b/${i}`), 'a/été': '', 'a/z/deep': {}, last: '', ...odd };
+  const show = (maxOutput) => setUpTools(tree, { maxOutput }).directory_tree({ path: '.' });
+  const [indented, bare] = [await show(100_000), await show(2000)];
+  expect(indented).toBe(JSON.stringify(JSON.parse(bare), null, 2));
+  expect(bare.split('\n').slice(0, 2)).toEqual([
+    '[',
+    '{"name":"a","type":"directory","children":[',
+  ]);
+  expect(bare.split('\n')).toHaveLength(indented.match(/"type"/g).length + 1);
+});
+
+test.skipIf(isWindows)('a tree keeps to its limit whatever its names need in JSON', async () => {
+  const tree = many(100, (i) => `${'\x01é"'.repeat(20)}${i}`);
+  const text = await setUpTools(tree, { maxOutput: 2000 }).directory_tree({ path: '.' });
+  const size = Buffer.byteLength(text.split('\n\n')[0]);
+  expect(size).toBeLessThanOrEqual(2000);
+  expect(size).toBeGreaterThan(1700);
+});
+
+test('a tree is cut at a hundred levels', async () => {
+  const { directory_tree } = setUpTools({ [`${'d/'.repeat(101)}f`]: '' });
+  const [json, note] = (await directory_tree({ path: '.' })).split('\n\n');
+  let [last] = JSON.parse(json);
+  for (let level = 1; level < 100; level++) [last] = last.children;
+  expect(last).toEqual({ name: 'd', type: 'directory', children: [], truncated: true });
+  expect(note).toContain('Call directory_tree on one of them');
+});
+
 test.skipIf(!isLinux)('an odd name stays one line, in a form that can be passed back', async () => {
   const { dir, list_directory, read_text_file } = setUpTools({ 'a\n[DIR] b': '1' });
   fs.writeFileSync(Buffer.from(`${dir}/\xfcber`, 'latin1'), '2');
