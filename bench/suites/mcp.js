@@ -78,21 +78,23 @@ async function start(command, dir, ...flags) {
 }
 
 async function* looking(dir) {
-  // Without a limit both servers send the same bytes, which is checked.
+  // Without a limit both servers send the same, which is checked. Only they indent a large tree.
   const servers = [await start(OURS, dir, '--max-output=32000000'), await start(REFERENCE, dir)];
   const [ours, theirs] = servers;
   const row = (us, [name, size, input, target = 1], remark = '') =>
     compare({
       work: `${name}, ${size}${remark}`,
       target,
-      rounds: target > 1 ? 3 : 11,
+      rounds: name === 'search_files' && target > 1 ? 3 : 11,
       ours: () => us.ok(name, input),
       peers: { [PEER]: () => theirs.ok(name, input) },
     });
   try {
     for (const look of LOOKS) {
       const [name, , input] = look;
-      assert.deepStrictEqual(await ours.call(name, input), await theirs.call(name, input));
+      const resultOf = async ({ call, ok }) =>
+        name === 'directory_tree' ? JSON.parse(await ok(name, input)) : call(name, input);
+      assert.deepStrictEqual(await resultOf(ours), await resultOf(theirs));
       yield await row(ours, look);
     }
     servers.push(await start(OURS, dir));
@@ -102,10 +104,10 @@ async function* looking(dir) {
   }
 }
 
-async function* changing(disk, changes, ...flags) {
+async function* changing(disk, changes, remark = '', commands = [OURS, REFERENCE]) {
   const servers = [];
   try {
-    for (const command of [[...OURS, ...flags], REFERENCE]) {
+    for (const command of commands) {
       const dir = scratch(disk);
       for (const name of ['new', 'dir-0']) fs.mkdirSync(join(dir, name));
       fs.writeFileSync(join(dir, 'file-0'), SMALL);
@@ -116,7 +118,7 @@ async function* changing(disk, changes, ...flags) {
         let calls = 0;
         return () => ok(name, inputFor(calls++));
       });
-      const work = `${name}, ${size}, ${[disk, ...flags].join(' ')}`;
+      const work = `${name}, ${size}, ${disk}${remark}`;
       yield await compare({ work, target: 1, rounds: 11, ours, peers: { [PEER]: theirs } });
     }
   } finally {
@@ -136,7 +138,9 @@ export default async function* () {
   yield* looking(dir);
   yield* changing('tmpfs', CHANGES);
   yield* changing('disk', CHANGES);
-  // The reference server never waits for the disk.
+  // The reference server never waits for the disk. Here both sides do, and then neither.
   const writes = CHANGES.filter(([name]) => /^(write|edit)/.test(name));
-  yield* changing('disk', writes, '--no-fsync');
+  const syncing = ['--import', import.meta.resolve('../with-syncs.js'), ...REFERENCE];
+  yield* changing('disk', writes, ', both synced', [OURS, syncing]);
+  yield* changing('disk', writes, ', neither synced', [[...OURS, '--no-fsync'], REFERENCE]);
 }

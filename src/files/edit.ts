@@ -38,7 +38,13 @@ interface Outcome {
   after: Spliced;
 }
 
-/** Gives nothing if a link has taken the file's name waited its place was found. */
+function* publishAs(draft: Draft, bytes: Buffer, options: EditOptions): Task<string> {
+  const { version } = yield* fill(draft, bytes, options);
+  yield* draft.publish(false);
+  return version;
+}
+
+/** Gives nothing if a link has taken the file's name since its place was found. */
 function* rewriteAt(
   place: Place,
   change: Rewrite,
@@ -61,34 +67,34 @@ function* rewriteAt(
   const bytes = encode(after.bytes);
   if (options.dryRun || bytes.equals(old))
     return { version: yield* versionOf(bytes), before, after };
-  return yield* Draft.with(place, {}, function* (draft) {
-    const { version } = yield* fill(draft, bytes, options);
-    yield* draft.publish(false);
-    return { version, before, after };
-  });
+  const version = yield* Draft.with(place, {}, (draft) => publishAs(draft, bytes, options));
+  return { version, before, after };
 }
 
-function* attempt(
+function* findAndRewrite(
   guard: Guard,
   route: Route,
   change: Rewrite,
   options: EditOptions,
   waited: number,
-): Task<Outcome | undefined> {
-  const place = yield* Place.find(guard, route, () => {
-    throw systemError('ENOENT', route);
-  });
-  const { directory } = place;
-  try {
-    if (options.dryRun) return yield* despiteReplacement(() => rewriteAt(place, change, options));
-    yield* sweepLeftovers(directory, place.directorySize);
-    const outcome = yield* withLock(directory, { ...options, waited }, () =>
-      rewriteAt(place, change, options),
-    );
-    if (options.durable !== false) yield* syncDirectory(directory);
-    return outcome;
-  } finally {
-    directory.close();
+): Task<Outcome> {
+  for (;;) {
+    const place = yield* Place.find(guard, route, () => {
+      throw systemError('ENOENT', route);
+    });
+    const { directory } = place;
+    const { dryRun, durable = true, lockTimeout } = options;
+    const work = (): Task<Outcome | undefined> => rewriteAt(place, change, options);
+    try {
+      if (!dryRun) yield* sweepLeftovers(directory, place.directorySize);
+      const outcome = yield* dryRun
+        ? despiteReplacement(work)
+        : withLock(directory, { lockTimeout, waited }, work);
+      if (durable && !dryRun) yield* syncDirectory(directory);
+      if (outcome) return outcome;
+    } finally {
+      directory.close();
+    }
   }
 }
 
@@ -103,12 +109,9 @@ export function* rewrite(
   options: EditOptions & { context?: number } = {},
 ): Task<Edited> {
   const route = new Route(guard, 'write', 'open', path);
-  const { version, before, after } = yield* inOrder(guard, route, function* (waited) {
-    for (;;) {
-      const outcome = yield* attempt(guard, route, change, options, waited);
-      if (outcome) return outcome;
-    }
-  });
+  const { version, before, after } = yield* inOrder(guard, route, (waited) =>
+    findAndRewrite(guard, route, change, options, waited),
+  );
   return {
     version,
     diff: diffAround(route.clean, before, after.bytes, after.kept, options.context),

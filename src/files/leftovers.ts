@@ -8,10 +8,10 @@ import { failure } from '../guard/refusal.js';
 import { isTemporary, temporaryName } from '../guard/temporary.js';
 import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, Op, type Result } from '../native/table.js';
-import type { Task } from '../native/task.js';
+import { now, type Task } from '../native/task.js';
 import { hasFailed } from '../tree/each.js';
 import { sweep } from '../tree/remove.js';
-import { LOCK_FILE, now, withLock } from './lock.js';
+import { LOCK_FILE, withLock } from './lock.js';
 
 const NEW_FILE = Flag.Read | Flag.Write | Flag.Create | Flag.Exclusive;
 // Beyond this many entries, only a matching share of writes lists the directory.

@@ -6,7 +6,7 @@ import { failure } from '../guard/refusal.js';
 import { addon } from '../native/addon.js';
 import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, Op, type Result, Stop } from '../native/table.js';
-import { either, sleep, type Task } from '../native/task.js';
+import { either, now, sleep, type Task } from '../native/task.js';
 
 /** Stands in for a directory that cannot be locked itself. It exists only while it is held. */
 export const LOCK_FILE = '.rootguard-lock';
@@ -31,11 +31,6 @@ interface Line {
 }
 
 const lines = new Map<string, Line>();
-
-/** Milliseconds on a clock that nobody can set. */
-export function now(): number {
-  return process.uptime() * 1000;
-}
 
 /** Runs the tasks of one key in the order of asking. Time in a line that moves is not waiting. */
 export function* inTurn<T>(

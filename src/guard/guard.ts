@@ -167,7 +167,12 @@ export class Guard implements Origin {
     }
   }
 
-  start<T>(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void): void {
+  start<T>(
+    task: Task<T>,
+    resolve: (value: T) => void,
+    reject: (error: unknown) => void,
+    holdMs = 0,
+  ): void {
     start(
       this.#admit(task),
       (value) => {
@@ -178,11 +183,13 @@ export class Guard implements Origin {
         this.#release();
         reject(error);
       },
+      holdMs,
     );
   }
 
-  async<T>(task: Task<T>): Promise<T> {
-    return new Promise((resolve, reject) => this.start(task, resolve, reject));
+  /** `holdMs` is for a thread with nothing else to do: see `start` in native/task.ts. */
+  async<T>(task: Task<T>, holdMs = 0): Promise<T> {
+    return new Promise((resolve, reject) => this.start(task, resolve, reject, holdMs));
   }
 
   #admit<T>(task: Task<T>): Task<T> {

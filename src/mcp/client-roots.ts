@@ -30,7 +30,7 @@ export class ClientRoots {
   }
 
   /** Asks the client, unless it has answered since it last said that its roots changed. */
-  async ask(): Promise<undefined> {
+  async ask(): Promise<void> {
     while (this.#served === undefined && this.server.getClientCapabilities()?.roots) {
       this.#answer ??= this.server.listRoots();
       const answer = this.#answer;

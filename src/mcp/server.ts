@@ -8,6 +8,7 @@ import type { Session } from '../tools/session.js';
 import type { Media, Tool } from '../tools/tool.js';
 import { ClientRoots } from './client-roots.js';
 import type { Settings } from './settings.js';
+import type { Shortcut, ToolCall } from './shortcut.js';
 
 function listed({ execute, ...tool }: Tool): ListedTool {
   const content =
@@ -36,8 +37,17 @@ function instructionsFor({ deny, readOnly, writable }: RootOptions): string {
     .join(' ');
 }
 
+function failed(error: unknown): CallToolResult {
+  return { content: [{ type: 'text', text: (error as Error).message }], isError: true };
+}
+
 /** `era` is "modern" from protocol revision 2026-07-28 on, in which a server cannot send requests. */
-export function createServer(session: Session, settings: Settings, era: string): Server {
+export function createServer(
+  session: Session,
+  settings: Settings,
+  era: string,
+  shortcut: Shortcut,
+): Server {
   const tools = new Map(FILE_TOOLS.map((make) => make(session)).map((tool) => [tool.name, tool]));
   const { version } = load<{ version: string }>('rootguard/package.json');
   const server = new Server(
@@ -45,21 +55,33 @@ export function createServer(session: Session, settings: Settings, era: string):
     { capabilities: { tools: {} }, instructions: instructionsFor(settings.rules) },
   );
   server.setRequestHandler('tools/list', () => ({ tools: [...tools.values()].map(listed) }));
+  server.onclose = () => shortcut.abortAll();
 
   const roots =
     settings.directories.length === 0 && new ClientRoots(server, session, settings.rules);
-  server.setRequestHandler('tools/call', async ({ params }, { mcpReq }) => {
+
+  async function answer(call: ToolCall, abortSignal: AbortSignal): Promise<CallToolResult> {
     try {
-      const tool = tools.get(params.name);
+      const tool = tools.get(call.name);
       if (!tool) {
-        const meant = nearest(params.name, [...tools.keys()]);
+        const meant = nearest(call.name, [...tools.keys()]);
         throw new Error(`There is no such tool. Did you mean ${meant}?`);
       }
-      const question = roots && (era === 'modern' ? roots.takeFrom(mcpReq) : await roots.ask());
-      if (question) return question;
-      return resultOf(await tool.execute(params.arguments, { abortSignal: mcpReq.signal }));
+      if (roots && era !== 'modern') await roots.ask();
+      return resultOf(await tool.execute(call.arguments, { abortSignal }));
     } catch (error) {
-      return { content: [{ type: 'text', text: (error as Error).message }], isError: true };
+      return failed(error);
+    }
+  }
+
+  server.setRequestHandler('tools/call', ({ params }, { mcpReq }) => {
+    // In the modern era each call and each answer has an envelope, which is the SDK's to handle.
+    if (era !== 'modern') shortcut.open(answer);
+    try {
+      const question = roots && era === 'modern' && roots.takeFrom(mcpReq);
+      return question || answer(params, mcpReq.signal);
+    } catch (error) {
+      return failed(error);
     }
   });
   return server;

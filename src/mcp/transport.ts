@@ -43,9 +43,11 @@ export class LineTransport implements Transport {
   #pieces: Buffer[] = [];
   #length = 0;
 
+  /** A message for which `intercept` gives true goes no further. */
   constructor(
     readonly input: Readable,
     readonly output: Writable,
+    readonly intercept: (message: unknown) => boolean,
   ) {}
 
   async start(): Promise<void> {
@@ -87,8 +89,10 @@ export class LineTransport implements Transport {
 
   // The SDK checks the message's shape.
   #deliver(line: string): void {
+    if (!line) return;
     try {
-      if (line) this.onmessage?.(JSON.parse(line));
+      const message = JSON.parse(line);
+      if (!this.intercept(message)) this.onmessage?.(message);
     } catch (error) {
       this.onerror?.(error as Error);
     }

@@ -30,6 +30,11 @@ export function settled<T>(value: T | PromiseLike<T>): Task<T> {
   );
 }
 
+/** Milliseconds on a clock that nobody can set. */
+export function now(): number {
+  return process.uptime() * 1000;
+}
+
 /** Waits on a timer, never on a pool thread. */
 export function sleep(ms: number): Task<void> {
   return either<void>(
@@ -125,8 +130,15 @@ class AsyncRun<T> {
   readonly #reject: (error: unknown) => void;
   /** Set once the run has waited. Node 24 does not carry the async context across the pool. */
   #context: AsyncResource | undefined;
+  readonly #holdUntil: number;
 
-  constructor(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void) {
+  constructor(
+    task: Task<T>,
+    resolve: (value: T) => void,
+    reject: (error: unknown) => void,
+    holdMs: number,
+  ) {
+    this.#holdUntil = holdMs && now() + holdMs;
     this.#task = task;
     this.#resolve = resolve;
     this.#reject = reject;
@@ -175,6 +187,7 @@ class AsyncRun<T> {
       return undefined;
     }
     const request = step as unknown as Request;
+    if (this.#holdUntil > 0 && now() < this.#holdUntil) return addon.run(...request);
     if (!mustYield) return addon.start(this.#resume, ...request);
     setImmediate(() => {
       const result = addon.start(this.#resume, ...request);
@@ -190,12 +203,14 @@ class AsyncRun<T> {
   }
 }
 
+/** For its first `holdMs`, requests wait on this thread, which saves each a trip to the pool. */
 export function start<T>(
   task: Task<T>,
   resolve: (value: T) => void,
   reject: (error: unknown) => void,
+  holdMs = 0,
 ): void {
-  new AsyncRun(task, resolve, reject).advance(undefined, false);
+  new AsyncRun(task, resolve, reject, holdMs).advance(undefined, false);
 }
 
 export function runAsync<T>(task: Task<T>): Promise<T> {

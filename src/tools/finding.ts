@@ -50,13 +50,18 @@ export function* visitTree(
   return skipped;
 }
 
+interface Found {
+  paths: string[];
+  skipped: string[];
+}
+
 /** The paths beneath `top` that match, each directory followed by what it holds. */
 export function* findPaths(
   top: Guard,
   pattern: string,
   excludes: readonly string[],
   only?: EntryType,
-): Task<{ paths: string[]; skipped: string[] }> {
+): Task<Found> {
   const glob = compileGlob(pattern);
   const matchesAll = pattern === '**';
   // NUL sorts before every character that a name can hold.
@@ -76,6 +81,12 @@ export function shownBeneath(top: Guard, path: string): string {
   return printable(prefix + (sep === '/' ? path : path.replaceAll('/', sep)));
 }
 
+function* showFound(top: Guard, search: Task<Found>, offset: number, room: number): Task<string> {
+  const { paths, skipped } = yield* interruptible(search);
+  const { text, note } = paged(paths, offset, room, (found) => shownBeneath(top, found));
+  return withNotes(paths.length > 0 ? text : 'No matches found', note, skippedNote(skipped));
+}
+
 export const searchFiles = describeTool({
   name: 'search_files',
   title: 'Search Files',
@@ -89,10 +100,8 @@ export const searchFiles = describeTool({
   },
   annotations: LOOKS,
   async run({ path, pattern, excludePatterns, offset = 0 }, { directories, maxOutput }, signal) {
-    return searchIn(await directories.locate(path), signal, function* (top) {
-      const { paths, skipped } = yield* interruptible(findPaths(top, pattern, excludePatterns));
-      const { text, note } = paged(paths, offset, maxOutput, (found) => shownBeneath(top, found));
-      return withNotes(paths.length > 0 ? text : 'No matches found', note, skippedNote(skipped));
-    });
+    return searchIn(await directories.locate(path), signal, (top) =>
+      showFound(top, findPaths(top, pattern, excludePatterns), offset, maxOutput),
+    );
   },
 });

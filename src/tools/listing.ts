@@ -25,8 +25,8 @@ function formatSize(bytes: number): string {
   return power < 1 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(2)} ${UNITS[power - 1]}`;
 }
 
-function label({ isDirectory }: Entry): string {
-  return isDirectory ? '[DIR]' : '[FILE]';
+function label(isDirectory: boolean): string {
+  return isDirectory ? '[DIR] ' : '[FILE] ';
 }
 
 function* entriesOf(route: Route): Task<Entry[]> {
@@ -60,11 +60,12 @@ export const listDirectory = describeTool({
   description: 'List what one directory holds, a line for each entry, marked [FILE] or [DIR].',
   input: { path: pathArgument, offset: offsetArgument },
   annotations: LOOKS,
-  async run({ path: given, offset = 0 }, { directories, maxOutput }) {
+  async run({ path: given, offset = 0 }, { directories, maxOutput, holdMs }) {
     const { guard, path } = await directories.locate(given);
-    const entries = await guard.async(entriesOf(new Route(guard, 'read', 'scandir', path)));
-    const lineOf = (entry: Entry): string => `${label(entry)} ${printable(entry.name)}`;
-    const { text, note } = paged(entries, offset, maxOutput, lineOf);
+    const route = new Route(guard, 'read', 'scandir', path);
+    const { names, types } = await guard.async(list(route), holdMs);
+    const lineOf = (name: string, i: number): string => label(types[i] === 'd') + printable(name);
+    const { text, note } = paged(names, offset, maxOutput, lineOf);
     return withNotes(text, note);
   },
 });
@@ -79,10 +80,10 @@ export const listDirectoryWithSizes = describeTool({
     offset: offsetArgument,
   },
   annotations: LOOKS,
-  async run({ path: given, sortBy, offset = 0 }, { directories, maxOutput }) {
+  async run({ path: given, sortBy, offset = 0 }, { directories, maxOutput, holdMs }) {
     const { guard, path } = await directories.locate(given);
     const route = new Route(guard, 'read', 'scandir', path);
-    const entries = await guard.async(entriesOf(route));
+    const entries = await guard.async(entriesOf(route), holdMs);
     for (const link of await guard.async(measure(route, entries))) {
       // A link that dangles or leads out of reach has no size to show.
       const target = await statOf(directories, `${path}/${link.name}`).catch(() => undefined);
@@ -91,7 +92,7 @@ export const listDirectoryWithSizes = describeTool({
     entries.sort((a, b) => (sortBy === 'size' ? b.size - a.size : a.name.localeCompare(b.name)));
     const { text, note } = paged(entries, offset, maxOutput, (entry) => {
       const size = entry.isDirectory ? '' : formatSize(entry.size).padStart(10);
-      return `${label(entry)} ${printable(entry.name).padEnd(30)} ${size}`;
+      return `${label(entry.isDirectory)}${printable(entry.name).padEnd(30)} ${size}`;
     });
     const files = entries.filter(({ isDirectory }) => !isDirectory);
     const totals = [

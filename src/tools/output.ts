@@ -54,17 +54,19 @@ export function paged<T>(
   items: readonly T[],
   offset: number,
   room: number,
-  lineOf: (item: T) => string,
+  lineOf: (item: T, index: number) => string,
 ): { text: string; note: string | false } {
   const page = new Page(room);
   let next = offset;
   // Measuring many lines as one text is much quicker than measuring each.
   while (next < items.length) {
-    const block = items.slice(next, next + LINES_PER_BLOCK).map(lineOf);
-    if (!page.addIfItFits(block.join('\n'))) break;
-    next += block.length;
+    const end = Math.min(next + LINES_PER_BLOCK, items.length);
+    let block = lineOf(items[next] as T, next);
+    for (let i = next + 1; i < end; i++) block += `\n${lineOf(items[i] as T, i)}`;
+    if (!page.addIfItFits(block)) break;
+    next = end;
   }
-  while (next < items.length && page.add(lineOf(items[next] as T))) next++;
+  while (next < items.length && page.add(lineOf(items[next] as T, next))) next++;
   const note = page.isFull
     ? `Cut after ${next} of ${items.length} entries. For more, repeat the call with offset: ${next}.`
     : offset > 0 && offset >= items.length && `There are only ${items.length} entries.`;

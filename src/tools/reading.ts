@@ -43,23 +43,18 @@ const MIME_TYPES: Record<string, string> = {
   '.webp': 'image/webp',
 };
 
-function onDisk(file: OpenFile): Source {
-  return {
-    size: file.stats.size,
-    *read(start, end) {
-      const buffer = Buffer.allocUnsafe(end - start);
-      return buffer.subarray(0, yield* file.read(buffer, start));
-    },
-  };
+function* readPart(file: OpenFile, start: number, end: number): Task<Buffer> {
+  const buffer = Buffer.allocUnsafe(end - start);
+  return buffer.subarray(0, yield* file.read(buffer, start));
 }
 
-function withFile<T>({ guard, path }: Place, use: (source: Source, file: OpenFile) => Task<T>) {
-  return guard.async(
-    (function* (): Task<T> {
-      const file = yield* open(guard, path, Flag.Read | Flag.File);
-      return yield* file.closeAfter(use(onDisk(file), file));
-    })(),
-  );
+function onDisk(file: OpenFile): Source {
+  return { size: file.stats.size, read: (start, end) => readPart(file, start, end) };
+}
+
+function* withFile<T>({ guard, path }: Place, use: (file: OpenFile) => Task<T>): Task<T> {
+  const file = yield* open(guard, path, Flag.Read | Flag.File);
+  return yield* file.closeAfter(use(file));
 }
 
 function* readWhole(source: Source, place: Place, session: Session, most: number): Task<Buffer> {
@@ -73,17 +68,26 @@ function* readWhole(source: Source, place: Place, session: Session, most: number
   return bytes;
 }
 
+function* textOf(
+  file: OpenFile,
+  place: Place,
+  range: Range,
+  room: number,
+  session: Session,
+): Task<string> {
+  const source = onDisk(file);
+  const wholeUpTo = range.head || range.tail || range.endLine ? SMALL : Math.max(SMALL, room);
+  if (source.size > wholeUpTo && !isUtf16(yield* source.read(0, 2))) {
+    session.seen.remember(place, file.stats);
+    return yield* excerpt(source, range, room);
+  }
+  const bytes = yield* readWhole(source, place, session, Math.max(wholeUpTo, LARGEST_UTF16));
+  return yield* excerpt(inMemory(asUtf8(bytes)), range, room);
+}
+
 async function readText(given: string, range: Range, room: number, session: Session) {
   const place = await session.directories.locate(given);
-  const wholeUpTo = range.head || range.tail || range.endLine ? SMALL : Math.max(SMALL, room);
-  return withFile(place, function* (source, { stats }) {
-    if (source.size > wholeUpTo && !isUtf16(yield* source.read(0, 2))) {
-      session.seen.remember(place, stats);
-      return yield* excerpt(source, range, room);
-    }
-    const bytes = yield* readWhole(source, place, session, Math.max(wholeUpTo, LARGEST_UTF16));
-    return yield* excerpt(inMemory(asUtf8(bytes)), range, room);
-  });
+  return place.guard.async(withFile(place, (file) => textOf(file, place, range, room, session)));
 }
 
 const textInput = {
@@ -159,7 +163,9 @@ export const readMediaFile = describeTool({
   async run({ path }, session): Promise<Media> {
     const place = await session.directories.locate(path);
     const most = Math.max(LARGEST_MEDIA, session.maxOutput);
-    const bytes = await withFile(place, (source) => readWhole(source, place, session, most));
+    const bytes = await place.guard.async(
+      withFile(place, (file) => readWhole(onDisk(file), place, session, most)),
+    );
     const data = bytes.toString('base64');
     const mimeType = MIME_TYPES[extname(place.real).toLowerCase()];
     if (mimeType) return { type: mimeType.startsWith('image') ? 'image' : 'audio', data, mimeType };

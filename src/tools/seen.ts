@@ -59,26 +59,31 @@ export class SeenFiles {
     change: Change<T>,
     remembers: boolean,
   ): Task<T> {
-    const all = this.#seen;
-    return inTurn(`\0${place.real}`, 0, function* () {
-      const sighting = seen();
-      try {
-        const result = yield* change(yield* versionAt(place, sighting));
-        if (remembers) all.set(place.real, result.version);
-        return result;
-      } catch (error) {
-        if (sighting === undefined || !hasCode(error, 'version_conflict', 'ENOENT')) throw error;
-        const { expected, actual = null } = error as RootguardError;
-        // No read can show that a file is gone, so this error has to count as seeing it.
-        if (actual === null) all.delete(place.real);
-        const what =
-          actual === null
-            ? 'was deleted or moved after you last saw it, so nothing was written. If it should exist, call write_file again'
-            : 'was changed after you last saw it, so nothing was written. Read it again, and redo your change on what it holds now';
-        const { path } = place;
-        const message = `${JSON.stringify(path)} ${what}.`;
-        throw new RootguardError('version_conflict', message, { path, expected, actual });
-      }
-    });
+    return inTurn(`\0${place.real}`, 0, () => this.#change(place, seen(), change, remembers));
+  }
+
+  *#change<T>(
+    place: Place,
+    sighting: Sighting | undefined,
+    change: Change<T>,
+    remembers: boolean,
+  ): Task<T> {
+    try {
+      const result = yield* change(yield* versionAt(place, sighting));
+      if (remembers) this.#seen.set(place.real, result.version);
+      return result;
+    } catch (error) {
+      if (sighting === undefined || !hasCode(error, 'version_conflict', 'ENOENT')) throw error;
+      const { expected, actual = null } = error as RootguardError;
+      // No read can show that a file is gone, so this error has to count as seeing it.
+      if (actual === null) this.#seen.delete(place.real);
+      const what =
+        actual === null
+          ? 'was deleted or moved after you last saw it, so nothing was written. If it should exist, call write_file again'
+          : 'was changed after you last saw it, so nothing was written. Read it again, and redo your change on what it holds now';
+      const { path } = place;
+      const message = `${JSON.stringify(path)} ${what}.`;
+      throw new RootguardError('version_conflict', message, { path, expected, actual });
+    }
   }
 }

@@ -9,6 +9,8 @@ export interface Session {
   readonly seen: SeenFiles;
   readonly maxOutput: number;
   readonly durable: boolean;
+  /** For how long a write or a listing may wait for the disk on the event loop. */
+  readonly holdMs: number;
 }
 
 /** How the tools answer and write. */
@@ -24,10 +26,14 @@ export function protectingGit(rules: RootOptions = {}): RootOptions {
   return { ...rules, readOnly: [...(rules.readOnly ?? []), '.git'] };
 }
 
-export function startSession(directories: Directories, options: SessionOptions): Session {
+export function startSession(
+  directories: Directories,
+  options: SessionOptions,
+  holdMs = 0,
+): Session {
   const { maxOutput = 100_000, durable = true } = options;
   if (typeof durable !== 'boolean') throw invalidOption('durable', 'true or false');
   if (!Number.isInteger(maxOutput) || maxOutput < 1000 || maxOutput > 32_000_000)
     throw invalidOption('maxOutput', 'a number of bytes from 1000 to 32000000');
-  return { directories, seen: new SeenFiles(), maxOutput, durable };
+  return { directories, seen: new SeenFiles(), maxOutput, durable, holdMs };
 }

@@ -35,11 +35,12 @@ export const writeFile = describeTool({
     'Create a file, with any missing directories, or replace all that it holds. Refused if the file has changed since you read it. For a small change, use edit_file.',
   input: { path: pathArgument, content: z.string() },
   annotations: { ...CHANGES, idempotentHint: true },
-  async run({ path: given, content }, { directories, seen, durable }) {
+  async run({ path: given, content }, { directories, seen, durable, holdMs }) {
     const place = await directories.locate(given, { write: true });
     const { guard, path } = place;
     await guard.async(
       seen.replace(place, (ifVersion) => writeAtomic(guard, path, content, { ifVersion, durable })),
+      holdMs,
     );
     return `Successfully wrote to ${printable(given)}`;
   },
@@ -64,7 +65,7 @@ export const editFile = describeTool({
     dryRun: z.boolean().default(false).describe('Show the diff and change nothing.'),
   },
   annotations: CHANGES,
-  async run({ path: given, edits, dryRun }, { directories, seen, maxOutput, durable }) {
+  async run({ path: given, edits, dryRun }, { directories, seen, maxOutput, durable, holdMs }) {
     const place = await directories.locate(given, { write: true });
     const { guard, path } = place;
     const change = (ifVersion: string | undefined) =>
@@ -74,7 +75,7 @@ export const editFile = describeTool({
         durable,
         context: CONTEXT,
       });
-    const { diff } = await guard.async(seen.edit(place, change, dryRun));
+    const { diff } = await guard.async(seen.edit(place, change, dryRun), holdMs);
     return fenced(shorten(diff, maxOutput), printable(place.real));
   },
 });

@@ -1,9 +1,9 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { lockHolder } from '../support/lock-holder.js';
 import { isLinux } from '../support/platform.js';
 import { setUp, snapshot } from '../support/scratch.js';
 import { CHANGES, kill, markLine, runWriter, startWriter } from './writers.js';
@@ -56,14 +56,6 @@ test('changes to one path land in the order of the calls', async () => {
   // In a new process they also have to wait for their code to load.
   expect(await runWriter('inOrder', dir)).toBe('new');
 });
-
-/** Another program that holds the lock on `dir`. */
-async function lockHolder(dir) {
-  const holder = spawn('flock', ['--no-fork', dir, 'sh', '-c', 'echo; exec cat']);
-  onTestFinished(() => holder.kill());
-  await once(holder.stdout, 'data');
-  return holder;
-}
 
 test.skipIf(!isLinux)('writers give up on a lock that is never released', async () => {
   const { root, dir } = setUp({ a: 'old' });
