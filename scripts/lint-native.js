@@ -29,12 +29,13 @@ if (process.argv.includes('--write')) {
     '-DNAPI_VERSION=8',
     '-DNAPI_DISABLE_CPP_EXCEPTIONS',
   ];
-  // The Windows back end needs headers that are not here. Its warnings come from `npm run prebuilds`.
-  const queue = sources.filter((path) => !path.endsWith('.h') && !path.includes('windows'));
+  const queue = sources.filter((path) => !path.endsWith('.h'));
   const work = async () => {
     for (let path = queue.pop(); path; path = queue.pop()) {
       const language = path.endsWith('.c') ? [] : ['-std=c++20'];
-      await run('clang-tidy-19', ['--quiet', path, '--', ...language, ...compile]);
+      // With MinGW's headers, which Debian has in g++-mingw-w64-x86-64-posix.
+      const target = path.startsWith('native/windows/') ? ['--target=x86_64-w64-mingw32'] : [];
+      await run('clang-tidy-19', ['--quiet', path, '--', ...language, ...target, ...compile]);
     }
   };
   await Promise.all(Array.from({ length: availableParallelism() }, work));

@@ -67,6 +67,6 @@ jobs:
         with:
           node-version: 24
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo .ci/debian.sh llvm-19 clang-format-19 clang-tidy-19
+      - run: sudo .ci/debian.sh llvm-19 clang-format-19 clang-tidy-19 g++-mingw-w64-x86-64-posix
       - run: npm ci
       - run: .ci/run .ci/steps/{30-lint,80-prebuilds,81-install}.sh

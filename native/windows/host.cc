@@ -1,6 +1,8 @@
 // uv.h must come before windows.h, since it needs the newer Winsock.
 #include <uv.h>
 
+#include <bit>
+
 #include "host.h"
 
 namespace rootguard::windows::host {
@@ -9,8 +11,7 @@ namespace {
 // Looked up and not imported, so that a runtime which lacks one can still load the addon.
 template <typename Function>
 Function* find(const char* name) {
-  return reinterpret_cast<Function*>(
-      reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(nullptr), name)));
+  return std::bit_cast<Function*>(GetProcAddress(GetModuleHandleW(nullptr), name));
 }
 
 }  // namespace
