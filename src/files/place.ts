@@ -28,6 +28,16 @@ export function parentOf(clean: string): string {
   return clean.slice(0, Math.max(clean.lastIndexOf('/'), 0)) || '.';
 }
 
+/** The directories above clean paths, deepest first. */
+export function directoriesAbove(paths: Iterable<string>): string[] {
+  const found = new Set<string>();
+  for (const path of paths) {
+    for (let above = parentOf(path); above !== '.' && !found.has(above); above = parentOf(above))
+      found.add(above);
+  }
+  return [...found].sort().reverse();
+}
+
 /** Makes the names in the directory at the clean `path` durable, where the disk can. */
 export function* syncDirectory(guard: Guard, path = '.'): Task<void> {
   const opened: Result = yield [Op.open, guard.handle, toNative(path), Flag.Read | Flag.Directory];

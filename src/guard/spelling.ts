@@ -1,7 +1,7 @@
 // How this platform writes paths. Everything else in the guard works on lists of names.
 import { windows } from './windows-paths.js';
 
-const { join, resolve, sep } = process.getBuiltinModule('node:path');
+const { isAbsolute, join, relative, resolve, sep } = process.getBuiltinModule('node:path');
 
 export interface Spelt {
   absolute: boolean;
@@ -50,6 +50,12 @@ export function withSlashes(path: string): string {
 /** The absolute path of a clean relative one. */
 export function under(root: string, path: string): string {
   return resolve(root, path);
+}
+
+/** The path of `absolute` from `directory`, by name alone, if it lies there or beneath. */
+export function pathFrom(directory: string, absolute: string): string | undefined {
+  const path = relative(directory, absolute);
+  return path === '..' || path.startsWith(`..${sep}`) || isAbsolute(path) ? undefined : path;
 }
 
 /** Whether the absolute `path` is `top` or lies beneath it. */

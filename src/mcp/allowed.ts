@@ -3,7 +3,8 @@ import { sep } from 'node:path';
 import { RootguardError } from '../errors.js';
 import { Guard } from '../guard/guard.js';
 import type { RootOptions } from '../guard/rules.js';
-import { beneath, expand } from '../tools/directories.js';
+import { pathFrom } from '../guard/spelling.js';
+import { expand } from '../tools/directories.js';
 import { printable } from '../tools/output.js';
 
 export function warn(message: string): void {
@@ -40,7 +41,7 @@ export function openAll(names: readonly string[], rules: RootOptions): Guard[] {
   });
   // A directory inside another is reached through the outer one, which must then keep its rules.
   return opened.map(({ path, guard }) => {
-    const inner = opened.flatMap((other) => beneath(guard.path, other.guard.path) || []);
+    const inner = opened.flatMap((other) => pathFrom(guard.path, other.guard.path) || []);
     if (inner.length === 0) return guard;
     guard.close();
     return Guard.open(path, repeatedAt(inner, rules));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { hasCode } from '../errors.js';
 import { withLock } from '../files/lock.js';
-import { parentOf } from '../files/place.js';
+import { directoriesAbove } from '../files/place.js';
 import { readVersioned } from '../files/version.js';
 import { writeAtomic } from '../files/write.js';
 import { open } from '../guard/contents.js';
@@ -37,16 +37,6 @@ export function removeEmpty(top: Guard, paths: readonly string[]): Task<void> {
       // One that holds something stays.
     },
   });
-}
-
-/** The directories above clean paths, deepest first. */
-export function ancestorsOf(paths: Iterable<string>): string[] {
-  const found = new Set<string>();
-  for (const path of paths) {
-    for (let above = parentOf(path); above !== '.' && !found.has(above); above = parentOf(above))
-      found.add(above);
-  }
-  return [...found].sort().reverse();
 }
 
 /** The names of the directories in `guard`. */
@@ -150,7 +140,7 @@ export class LocalStore implements Store {
       const run = idOf(keys[0] ?? '');
       yield* removeEmpty(
         store,
-        ancestorsOf(keys).filter((path) => path !== run),
+        directoriesAbove(keys).filter((path) => path !== run),
       );
     });
   }

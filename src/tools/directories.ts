@@ -1,6 +1,6 @@
 // The directories that tools can reach, and which of them a model's path means.
 import { homedir } from 'node:os';
-import { basename, isAbsolute, relative, sep } from 'node:path';
+import { basename, isAbsolute, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { RootguardError, systemError } from '../errors.js';
 import { exactPath } from '../files/look-alike.js';
@@ -8,7 +8,7 @@ import type { Guard } from '../guard/guard.js';
 import { isMissing } from '../guard/metadata.js';
 import { isRefusal, refusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
-import { under } from '../guard/spelling.js';
+import { pathFrom, under } from '../guard/spelling.js';
 import { fromBytes, toNative } from '../native/names.js';
 import { Flag, isLink, type LinkStop, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
@@ -43,12 +43,6 @@ interface Trace extends Place {
 export function expand(path: string): string {
   if (path.startsWith('file://')) return fileURLToPath(path);
   return path === '~' || path.startsWith('~/') ? homedir() + path.slice(1) : path;
-}
-
-/** The path of `absolute` from `directory`, by name alone, if it lies there or beneath. */
-export function beneath(directory: string, absolute: string): string | undefined {
-  const path = relative(directory, absolute);
-  return path === '..' || path.startsWith(`..${sep}`) || isAbsolute(path) ? undefined : path;
 }
 
 function destinationOf(guard: Guard, clean: string, [after, says]: LinkStop): string {
@@ -132,9 +126,9 @@ export class Directories {
   #holderOf(absolute: string): { guard: Guard; path: string } | undefined {
     for (const { spellings, path: real } of this.#guards) {
       for (const spelling of spellings) {
-        const inside = beneath(spelling, absolute);
+        const inside = pathFrom(spelling, absolute);
         if (inside === undefined) continue;
-        const guard = this.#guards.find((outer) => beneath(outer.path, real) !== undefined);
+        const guard = this.#guards.find((outer) => pathFrom(outer.path, real) !== undefined);
         return { guard: guard as Guard, path: under(real, inside) };
       }
     }

@@ -4,10 +4,10 @@ import { hasCode, RootguardError } from '../errors.js';
 import { inTurn } from '../files/lock.js';
 import { versionOfFile } from '../files/version.js';
 import { open } from '../guard/contents.js';
-import { under } from '../guard/spelling.js';
+import { pathFrom, under } from '../guard/spelling.js';
 import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { beneath, type Place } from './directories.js';
+import type { Place } from './directories.js';
 
 /** A version, or the size and time of a large file of which only a part was read. */
 type Sighting = string | Pick<Stats, 'size' | 'mtimeMs'>;
@@ -34,7 +34,7 @@ export class SeenFiles {
   moved(from: Place, to: Place): void {
     this.#seen.delete(to.real);
     for (const [real, sighting] of [...this.#seen]) {
-      const inside = real.startsWith(from.real) ? beneath(from.real, real) : undefined;
+      const inside = real.startsWith(from.real) ? pathFrom(from.real, real) : undefined;
       if (inside === undefined) continue;
       this.#seen.delete(real);
       this.#seen.set(under(to.real, inside), sighting);

@@ -1,5 +1,6 @@
 // Applying an editable input's changes to its source.
 import { hasCode, RootguardError } from '../errors.js';
+import { directoriesAbove } from '../files/place.js';
 import { writeAtomic } from '../files/write.js';
 import { open } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
@@ -10,7 +11,7 @@ import { parse } from '../guard/spelling.js';
 import { Flag, Op } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
 import { checkOptions, invalidOption } from '../options.js';
-import { ancestorsOf, removeEmpty } from '../store/local.js';
+import { removeEmpty } from '../store/local.js';
 import { type Leaf, openListed } from '../tree/hash.js';
 import { type Baseline, inputOf } from './baseline.js';
 import { describe, differences, editableBaseline } from './changes.js';
@@ -111,7 +112,7 @@ async function write(
     const deletions = steps.filter(({ after }) => !after);
     await inTurn(deletions, (step) => writeDeletion(source, step));
     const emptied = [...inTheWay];
-    for (const path of ancestorsOf(deletions.map((step) => step.path)))
+    for (const path of directoriesAbove(deletions.map((step) => step.path)))
       if ((await runAsync(typeAt(run.guard, `work/${name}/${path}`))) !== 'd') emptied.push(path);
     await runAsync(removeEmpty(source, emptied.sort().reverse()));
     await inTurn(

@@ -1,5 +1,6 @@
 // The output contract: which files may be delivered, and staging copies of those that pass.
 import { RootguardError } from '../errors.js';
+import { directoriesAbove } from '../files/place.js';
 import { mkdirs } from '../guard/entries.js';
 import type { Guard } from '../guard/guard.js';
 import { fold, Pattern } from '../guard/pattern.js';
@@ -7,7 +8,6 @@ import { isRefusal } from '../guard/refusal.js';
 import { isTemporary } from '../guard/temporary.js';
 import { Flag } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
-import { ancestorsOf } from '../store/local.js';
 import { byPath, hashEntries, type Measured, measure } from '../tree/hash.js';
 import type { RunDirectory } from './directory.js';
 import { scopeOf } from './manifest.js';
@@ -142,7 +142,7 @@ export async function stageOutputs(
   const entries = [...chosen.values()].map(({ entry }) => entry).sort(byPath);
   meter.expect(entries);
   const violations: Violation[] = [];
-  for (const path of ancestorsOf(chosen.keys())) await runAsync(mkdirs(stage, path));
+  for (const path of directoriesAbove(chosen.keys())) await runAsync(mkdirs(stage, path));
   await fewAtOnce(entries, COPIES_AT_ONCE, async ({ path }) => {
     try {
       const copying = copyOne(run.guard, `outputs/${path}`, stage, path, meter, Flag.SingleLink);

@@ -1,6 +1,7 @@
 // The `dir` of openWorkspaces, and its store.
 import { join } from 'node:path';
 import { hasCode, RootguardError } from '../errors.js';
+import { isWithin } from '../guard/spelling.js';
 import { realPathOf } from '../guard/trusted.js';
 import { DEFAULT_LEASE, leaseOf } from '../store/duration.js';
 import { Folder } from '../store/folder.js';
@@ -59,7 +60,7 @@ export class Home {
     if (this.store instanceof LocalStore) folders.push(this.store.folder);
     const paths = await Promise.all(folders.map((folder) => folder.use(async ({ path }) => path)));
     const { real } = realPathOf(this.dir);
-    return [real, ...paths.filter((path) => !path.startsWith(join(real, '/')))];
+    return [real, ...paths.filter((path) => !isWithin(path, real))];
   }
 
   /** The error for a failure of the store, unless it is ours or an abort. */

@@ -1,13 +1,12 @@
 // What an input's `ignore` names. It is settled at pinning, so an agent cannot widen it.
 import type ignore from 'ignore';
-import { parentOf } from '../files/place.js';
+import { directoriesAbove, parentOf } from '../files/place.js';
 import { LARGEST_READ } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
 import { load } from '../native/addon.js';
 import { fromBytes, toNative } from '../native/names.js';
 import { Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { ancestorsOf } from '../store/local.js';
 import { hasFailed } from '../tree/each.js';
 import type { Measured } from '../tree/hash.js';
 import { trackedIn } from './git-index.js';
@@ -34,7 +33,7 @@ export function ignoredBy({ ignore, gitignore = [], tracked = [] }: Ignoring): K
     return ({ path }) => covers(path);
   }
   const matcher = matcherOf(gitignore);
-  const excepted = new Set([...tracked, ...ancestorsOf(tracked)]);
+  const excepted = new Set([...tracked, ...directoriesAbove(tracked)]);
   return ({ path, type }) =>
     !excepted.has(path) &&
     // A repository goes where the directory that holds it goes, and no rule applies within it.

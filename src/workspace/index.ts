@@ -4,7 +4,7 @@ import { checkOptions, invalidOption } from '../options.js';
 import { type Duration, leaseOf } from '../store/duration.js';
 import type { Store } from '../store/store.js';
 import type { Home } from './home.js';
-import { abandon, muffle } from './streams.js';
+import { destroyStreams, muffle } from './streams.js';
 import type {
   Applied,
   ApplyOptions,
@@ -81,7 +81,7 @@ export class Workspaces {
     try {
       return await this.#with(({ create }, home) => create(home, manifest, options));
     } catch (error) {
-      abandon(inputs);
+      destroyStreams(inputs);
       throw error;
     }
   }

@@ -1,8 +1,9 @@
 // The file or directory that an input comes from.
-import { basename, dirname, isAbsolute, relative, sep } from 'node:path';
+import { basename, dirname, sep } from 'node:path';
 import { hasCode } from '../errors.js';
 import { Guard } from '../guard/guard.js';
 import type { Scope } from '../guard/scope.js';
+import { pathFrom } from '../guard/spelling.js';
 import { realPathOf } from '../guard/trusted.js';
 import { invalidManifest } from './schema.js';
 import type { Keep } from './trees.js';
@@ -38,8 +39,7 @@ export async function withSource<T>(
   if (hidden.includes(real))
     throw invalidManifest(`inputs.${name}.from`, 'is the workspaces directory or its store');
   const within = hidden
-    .map((path) => relative(real, path))
-    .filter((path) => !isAbsolute(path) && path.split(sep)[0] !== '..')
+    .flatMap((path) => pathFrom(real, path) ?? [])
     .map((path) => `${path.replaceAll(sep, '/')}/`);
   const isOurs = (path: string): boolean => within.some((top) => `${path}/`.startsWith(top));
   let source: Source;

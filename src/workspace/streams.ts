@@ -11,6 +11,6 @@ export function muffle(sources: readonly unknown[]): void {
 }
 
 /** Frees what the streams of a call that failed hold open. */
-export function abandon(sources: readonly unknown[]): void {
+export function destroyStreams(sources: readonly unknown[]): void {
   for (const stream of streamsOf(sources)) stream.destroy?.();
 }

@@ -1,7 +1,7 @@
 // Comparing changes with an input's source, and writing them there.
 import { RootguardError } from '../errors.js';
 import { withLock } from '../files/lock.js';
-import { parentOf, syncDirectory } from '../files/place.js';
+import { directoriesAbove, parentOf, syncDirectory } from '../files/place.js';
 import { versionConflict } from '../files/version.js';
 import { makeDirectories, writeAtomic } from '../files/write.js';
 import { unlink } from '../guard/entries.js';
@@ -11,7 +11,6 @@ import type { OpenFile } from '../guard/open-file.js';
 import { Route } from '../guard/route.js';
 import { temporaryName } from '../guard/temporary.js';
 import type { Task } from '../native/task.js';
-import { ancestorsOf } from '../store/local.js';
 import { hashEntries, type Leaf, type Measured } from '../tree/hash.js';
 import { changesMode, type Difference, hasSameContent } from './changes.js';
 import { inside, isExecutable, makeLink, scan, survey } from './trees.js';
@@ -40,7 +39,7 @@ function conflictError(source: Guard, conflicts: Conflict[]): RootguardError {
 /** Fills in `found`, or throws every conflict. Gives the directories that stand where a file goes. */
 export function* compare(source: Guard, steps: readonly Step[]): Task<string[]> {
   const places = new Set(steps.map(({ place }) => place));
-  const above = new Set(ancestorsOf(places));
+  const above = new Set(directoriesAbove(places));
   const written = new Set(steps.filter(({ after }) => after).map(({ place }) => place));
   const isDeleted = (path: string): boolean => places.has(path) && !written.has(path);
   /** For what lies in a directory that a file replaces: that directory. */
@@ -67,7 +66,9 @@ export function* compare(source: Guard, steps: readonly Step[]): Task<string[]> 
   );
   const isBlocked = (place: string): boolean =>
     occupied.has(place) ||
-    ancestorsOf([place]).some((path) => present.has(path) && stays(present.get(path) as Measured));
+    directoriesAbove([place]).some(
+      (path) => present.has(path) && stays(present.get(path) as Measured),
+    );
 
   const conflicts: Conflict[] = [];
   for (const step of steps) {
