@@ -61,7 +61,8 @@ test.skipIf(isWindows)('the documented lint rule finds leftover imports', () => 
     'clean.js': "import { fs } from './storage.js';\nfs.rm();",
   });
   const biome = createRequire(import.meta.url).resolve('@biomejs/biome/bin/biome');
-  const { stdout } = spawnSync(process.execPath, [biome, 'lint', '--reporter=github'], {
+  // By the Node on PATH: the linter is a binary for this machine, even when the suite is emulated.
+  const { stdout } = spawnSync(biome, ['lint', '--reporter=github'], {
     cwd: dir,
     encoding: 'utf8',
   });
