@@ -1,5 +1,10 @@
 // The tools of tools/, spoken as MCP.
-import { type CallToolResult, type Tool as ListedTool, Server } from '@modelcontextprotocol/server';
+import {
+  type CallToolResult,
+  type Tool as ListedTool,
+  SERVER_INFO_META_KEY,
+  Server,
+} from '@modelcontextprotocol/server';
 import type { RootOptions } from '../guard/rules.js';
 import { load } from '../native/addon.js';
 import { nearest } from '../options.js';
@@ -50,10 +55,11 @@ export function createServer(
 ): Server {
   const tools = new Map(FILE_TOOLS.map((make) => make(session)).map((tool) => [tool.name, tool]));
   const { version } = load<{ version: string }>('rootguard/package.json');
-  const server = new Server(
-    { name: 'rootguard', version },
-    { capabilities: { tools: {} }, instructions: instructionsFor(settings.rules) },
-  );
+  const info = { name: 'rootguard', version };
+  const server = new Server(info, {
+    capabilities: { tools: {} },
+    instructions: instructionsFor(settings.rules),
+  });
   server.setRequestHandler('tools/list', () => ({ tools: [...tools.values()].map(listed) }));
   server.onclose = () => shortcut.abortAll();
 
@@ -74,15 +80,26 @@ export function createServer(
     }
   }
 
+  // The SDK adds these to each answer in the modern era.
+  const stamp = era === 'modern' && {
+    resultType: 'complete',
+    _meta: { [SERVER_INFO_META_KEY]: info },
+  };
+  const answerDirectly: typeof answer = async (call, signal) => ({
+    ...(await answer(call, signal)),
+    ...stamp,
+  });
+
   server.setRequestHandler('tools/call', ({ params }, { mcpReq }) => {
-    // In the modern era each call and each answer has an envelope, which is the SDK's to handle.
-    if (era !== 'modern') shortcut.open(answer);
-    try {
-      const question = roots && era === 'modern' && roots.takeFrom(mcpReq);
-      return question || answer(params, mcpReq.signal);
-    } catch (error) {
-      return failed(error);
+    if (roots && era === 'modern') {
+      try {
+        return roots.takeFrom(mcpReq) ?? answer(params, mcpReq.signal);
+      } catch (error) {
+        return failed(error);
+      }
     }
+    shortcut.open(answerDirectly, mcpReq.envelope);
+    return answer(params, mcpReq.signal);
   });
   return server;
 }

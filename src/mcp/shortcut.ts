@@ -5,6 +5,7 @@ import type { CallToolResult, JSONRPCMessage } from '@modelcontextprotocol/serve
 export interface ToolCall {
   name: string;
   arguments?: unknown;
+  _meta?: unknown;
 }
 
 /** Never rejects: a tool's failure is a result. */
@@ -14,6 +15,7 @@ type Fields = Record<string, unknown>;
 
 const MESSAGE_KEYS = ['jsonrpc', 'id', 'method', 'params'];
 const CALL_KEYS = ['name', 'arguments', '_meta'];
+const RESERVED = 'io.modelcontextprotocol/';
 
 function isObject(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -36,23 +38,35 @@ function isPlainCall(message: unknown): message is { id: string | number; params
   );
 }
 
+/** What a call says of its client and protocol revision, as text to compare. */
+function envelopeOf(meta: unknown): string {
+  const entries = Object.entries(meta ?? {}).filter(([key]) => key.startsWith(RESERVED));
+  return JSON.stringify(entries.sort());
+}
+
 export class Shortcut {
   readonly #underWay = new Map<unknown, AbortController>();
   #answer: Answer | undefined;
+  #envelope = '';
 
   constructor(readonly send: (message: JSONRPCMessage) => unknown) {}
 
   /**
-   * For when the SDK has let a call through. It stays open until the SDK gets another message, so
-   * no call overtakes one that came before it, such as a change of roots.
+   * For when the SDK has let a call with this envelope through. It stays open until the SDK gets
+   * another message, so no call overtakes one that came before it, such as a change of roots.
    */
-  open(answer: Answer): void {
+  open(answer: Answer, envelope: unknown): void {
+    this.#envelope = envelopeOf(envelope);
     this.#answer = answer;
   }
 
   /** False leaves the message to the SDK. */
   take(message: unknown): boolean {
-    if (this.#answer && isPlainCall(message)) {
+    if (
+      this.#answer &&
+      isPlainCall(message) &&
+      envelopeOf(message.params._meta) === this.#envelope
+    ) {
       this.#run(this.#answer, message.id, message.params);
       return true;
     }

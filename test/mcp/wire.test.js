@@ -13,7 +13,13 @@ import { OURS } from './client.js';
 const call = (id, params, more) => ({ id, method: 'tools/call', params, ...more });
 const reading = { name: 'read_text_file', arguments: { path: 'x.txt' } };
 
-async function connect(args, capabilities = {}) {
+const ENVELOPE = {
+  'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+  'io.modelcontextprotocol/clientInfo': { name: 'test', version: '1' },
+  'io.modelcontextprotocol/clientCapabilities': {},
+};
+
+function start(args) {
   const server = spawn(process.execPath, [...OURS, ...args], { stdio: ['pipe', 'pipe', 'ignore'] });
   onTestFinished(() => server.kill());
   const lines = createInterface(server.stdout)[Symbol.asyncIterator]();
@@ -33,6 +39,11 @@ async function connect(args, capabilities = {}) {
       return messages;
     },
   };
+  return wire;
+}
+
+async function connect(args, capabilities = {}) {
+  const wire = start(args);
   const clientInfo = { name: 'test', version: '1' };
   const params = { protocolVersion: '2025-06-18', capabilities, clientInfo };
   await wire.ask({ id: 0, method: 'initialize', params });
@@ -64,6 +75,22 @@ test('a call gets the same answer after a call as after another message', async 
     kinds.push(bySdk.error ? 'x' : bySdk.result.isError ? '!' : '.');
   }
   expect(kinds.join('')).toBe('.....!!!xxxx');
+});
+
+test('so it does on protocol 2026-07-28, where each call needs a valid envelope', async () => {
+  const { ask } = start([plant(scratch(), { 'x.txt': 'A' })]);
+  const enveloped = (more) => call(1, { ...reading, _meta: { ...ENVELOPE, ...more } });
+  const bySdk = await ask(enveloped());
+  expect(bySdk.result).toMatchObject({ resultType: 'complete', content: [{ text: 'A' }] });
+  for (const bad of [
+    call(1, reading),
+    enveloped({ 'io.modelcontextprotocol/clientCapabilities': 1 }),
+    enveloped({ 'io.modelcontextprotocol/logLevel': 'loud' }),
+  ]) {
+    expect(await ask(enveloped())).toEqual(bySdk);
+    expect(await ask(enveloped({ progressToken: 1 }))).toEqual(bySdk);
+    expect(await ask(bad)).toMatchObject({ error: { code: -32602 } });
+  }
 });
 
 test('a cancelled call gets no answer, nor does one that is no request', async () => {
