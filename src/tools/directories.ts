@@ -1,4 +1,5 @@
 // The directories that tools can reach, and which of them a model's path means.
+import type { Stats } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, isAbsolute, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -10,6 +11,7 @@ import { isRefusal, refusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
 import { pathFrom, under } from '../guard/spelling.js';
 import { fromBytes, toNative } from '../native/names.js';
+import { latest } from '../native/stats.js';
 import { Flag, isLink, type LinkStop, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { shorten } from './output.js';
@@ -22,6 +24,8 @@ export interface Place {
   guard: Guard;
   path: string;
   real: string;
+  /** What lay there a moment ago, if it could be seen. */
+  stats?: Stats | undefined;
 }
 
 export interface Purpose {
@@ -65,7 +69,8 @@ function* trace(guard: Guard, path: string, purpose: Purpose): Task<Trace> {
         (yield [Op.stat, guard.handle, toNative(route.clean), purpose.itself ? Flag.Itself : 0]);
       if (!isLink(result)) {
         const real = route.isClimbing ? path : under(guard.path, route.clean);
-        return { guard, path, real, isMissing: isMissing(result) };
+        const stats = result === 0 && !route.slash ? latest().stats() : undefined;
+        return { guard, path, real, stats, isMissing: isMissing(result) };
       }
       if (!purpose.write || route.mayWrite) onward = destinationOf(guard, route.clean, result);
       route.follow(result);

@@ -50,8 +50,9 @@ function* measure(route: Route, entries: Entry[]): Task<Entry[]> {
 }
 
 async function statOf(directories: Directories, given: string): Promise<Stats> {
-  const { guard, path } = await directories.locate(given);
-  return guard.async(stat(guard, path));
+  const { guard, path, stats } = await directories.locate(given);
+  // With none, the call says why.
+  return stats ?? guard.async(stat(guard, path));
 }
 
 export const listDirectory = describeTool({

@@ -1,16 +1,15 @@
 // Tools that read files. Each remembers what it showed.
+import type { Stats } from 'node:fs';
 import { extname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
 import { RootguardError } from '../errors.js';
 import { versionOf } from '../files/version.js';
-import { open } from '../guard/contents.js';
-import type { OpenFile } from '../guard/open-file.js';
-import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { advise } from './advice.js';
 import type { Place } from './directories.js';
 import { asUtf8, excerpt, inMemory, isUtf16, type Range, type Source } from './excerpt.js';
+import { type Fetched, fetchFile, SMALL, withBytes } from './fetching.js';
 import { printable, shorten, withNotes } from './output.js';
 import type { Session } from './session.js';
 import {
@@ -22,12 +21,11 @@ import {
   pathArgument,
 } from './tool.js';
 
-// Up to this size a file is read whole and hashed, however little of it is asked for.
-const SMALL = 256 * 1024;
 const LARGEST_UTF16 = 64 * 1024 * 1024;
 // 5 MB in base64: the most that model APIs take, and twice over it fits an MCP client's buffer.
 const LARGEST_MEDIA = 3_750_000;
 const LEAST_USEFUL_ROOM = 200;
+const FETCHED_AT_ONCE = 16;
 
 const MIME_TYPES: Record<string, string> = {
   '.bmp': 'image/bmp',
@@ -43,20 +41,6 @@ const MIME_TYPES: Record<string, string> = {
   '.webp': 'image/webp',
 };
 
-function* readPart(file: OpenFile, start: number, end: number): Task<Buffer> {
-  const buffer = Buffer.allocUnsafe(end - start);
-  return buffer.subarray(0, yield* file.read(buffer, start));
-}
-
-function onDisk(file: OpenFile): Source {
-  return { size: file.stats.size, read: (start, end) => readPart(file, start, end) };
-}
-
-function* withFile<T>({ guard, path }: Place, use: (file: OpenFile) => Task<T>): Task<T> {
-  const file = yield* open(guard, path, Flag.Read | Flag.File);
-  return yield* file.closeAfter(use(file));
-}
-
 function* readWhole(source: Source, place: Place, session: Session, most: number): Task<Buffer> {
   if (source.size > most) {
     const message = `${JSON.stringify(place.path)} has ${source.size} bytes, and at most ${most} of such a file can be read. Make a smaller copy of it.`;
@@ -69,25 +53,26 @@ function* readWhole(source: Source, place: Place, session: Session, most: number
 }
 
 function* textOf(
-  file: OpenFile,
+  source: Source,
+  stats: Stats,
   place: Place,
   range: Range,
   room: number,
   session: Session,
 ): Task<string> {
-  const source = onDisk(file);
   const wholeUpTo = range.head || range.tail || range.endLine ? SMALL : Math.max(SMALL, room);
   if (source.size > wholeUpTo && !isUtf16(yield* source.read(0, 2))) {
-    session.seen.remember(place, file.stats);
+    session.seen.remember(place, stats);
     return yield* excerpt(source, range, room);
   }
   const bytes = yield* readWhole(source, place, session, Math.max(wholeUpTo, LARGEST_UTF16));
   return yield* excerpt(inMemory(asUtf8(bytes)), range, room);
 }
 
-async function readText(given: string, range: Range, room: number, session: Session) {
-  const place = await session.directories.locate(given);
-  return place.guard.async(withFile(place, (file) => textOf(file, place, range, room, session)));
+function readText(file: Fetched, range: Range, room: number, session: Session): Promise<string> {
+  return withBytes(file, (source, stats) =>
+    textOf(source, stats, file.place, range, room, session),
+  );
 }
 
 const textInput = {
@@ -99,13 +84,13 @@ const textInput = {
   offset: offsetArgument,
 };
 
-function readRange({ path, ...range }: Range & { path: string }, session: Session) {
+async function readRange({ path, ...range }: Range & { path: string }, session: Session) {
   const { head, tail, startLine, endLine } = range;
   if ([head, tail, startLine ?? endLine].filter(Boolean).length > 1)
     throw invalidArguments('Give only one of: head, tail, or startLine and endLine.');
   if (startLine && endLine && endLine < startLine)
     throw invalidArguments(`endLine (${endLine}) comes before startLine (${startLine}).`);
-  return readText(path, range, session.maxOutput, session);
+  return readText(await fetchFile(session.directories, path), range, session.maxOutput, session);
 }
 
 export const readTextFile = describeTool({
@@ -137,13 +122,22 @@ export const readMultipleFiles = describeTool({
   async run({ paths }, session, signal) {
     const parts: string[] = [];
     let room = session.maxOutput;
-    for (const path of paths) {
+    let fetched: PromiseSettledResult<Fetched>[] = [];
+    for (const [i, path] of paths.entries()) {
       if (room < LEAST_USEFUL_ROOM) break;
       signal?.throwIfAborted();
-      const body = await readText(path, {}, room, session).then(
-        (text) => `\n${text}\n`,
-        (error) => ` Error - ${(advise(error, session.directories.paths) as Error).message}`,
-      );
+      if (fetched.length === 0) {
+        const next = paths.slice(i, i + FETCHED_AT_ONCE);
+        fetched = await Promise.allSettled(next.map((one) => fetchFile(session.directories, one)));
+      }
+      const file = fetched.shift() as PromiseSettledResult<Fetched>;
+      let body: string;
+      try {
+        if (file.status === 'rejected') throw file.reason;
+        body = `\n${await readText(file.value, {}, room, session)}\n`;
+      } catch (error) {
+        body = ` Error - ${(advise(error, session.directories.paths) as Error).message}`;
+      }
       const part = `${printable(shorten(path, 4096))}:${body}`;
       parts.push(part);
       room -= Buffer.byteLength(part) + 5;
@@ -161,11 +155,10 @@ export const readMediaFile = describeTool({
   input: { path: pathArgument },
   annotations: LOOKS,
   async run({ path }, session): Promise<Media> {
-    const place = await session.directories.locate(path);
+    const file = await fetchFile(session.directories, path);
+    const { place } = file;
     const most = Math.max(LARGEST_MEDIA, session.maxOutput);
-    const bytes = await place.guard.async(
-      withFile(place, (file) => readWhole(onDisk(file), place, session, most)),
-    );
+    const bytes = await withBytes(file, (source) => readWhole(source, place, session, most));
     const data = bytes.toString('base64');
     const mimeType = MIME_TYPES[extname(place.real).toLowerCase()];
     if (mimeType) return { type: mimeType.startsWith('image') ? 'image' : 'audio', data, mimeType };

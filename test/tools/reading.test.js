@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { isWindows } from '../support/platform.js';
-import { failureOf, refused } from '../support/scratch.js';
+import { failureOf, plant, refused } from '../support/scratch.js';
 import { allPages, setUpTools } from './set-up.js';
 
 test('the pages of any range of any text add up to just those lines', async () => {
@@ -55,6 +55,28 @@ test('several files share one limit, and a failure stops none', async () => {
   const text = await tools.read_multiple_files({ paths: Object.keys(tree) });
   expect(text).toMatch(/^a:\nA\n\n---\n\.env: Error - EACCES.*denied.*\n---\nbig:\nx{700,900}\n/);
   expect(text).toMatch(/offset: \d+\.\]\n+\[Cut after 3 of 4 files.*last 1 of the paths\.\]$/);
+});
+
+test('many files come in order, and one past the cut does not count as seen', async () => {
+  const names = Array.from({ length: 40 }, (_, i) => `file-${i}`);
+  const tree = Object.fromEntries(names.map((name) => [name, name]));
+  const all = await setUpTools(tree).read_multiple_files({ paths: names });
+  expect(all).toBe(names.map((name) => `${name}:\n${name}\n`).join('\n---\n'));
+
+  const { dir, ...tools } = setUpTools({ big: 'x'.repeat(5000), z: 'old' }, { maxOutput: 1000 });
+  await tools.read_text_file({ path: 'z' });
+  plant(dir, { z: 'theirs' });
+  expect(await tools.read_multiple_files({ paths: ['big', 'z'] })).not.toContain('theirs');
+  const error = await failureOf(() => tools.write_file({ path: 'z', content: 'mine' }));
+  expect(error.code).toBe('version_conflict');
+});
+
+test.skipIf(isWindows)('a file is no directory, so a slash after its name fails', async () => {
+  const { get_file_info, read_text_file } = setUpTools({ a: 'A' });
+  for (const look of [get_file_info, read_text_file]) {
+    for (const path of ['a/', 'a/.'])
+      expect(await failureOf(() => look({ path }))).toMatchObject({ code: 'ENOTDIR' });
+  }
 });
 
 test.skipIf(isWindows)('a FIFO is refused without waiting for a writer', async () => {
