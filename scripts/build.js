@@ -1,7 +1,7 @@
 // Builds dist/: declarations from tsc, and JavaScript joined into a few files, because Node takes
 // longer to load many small modules than rootguard takes to open a root.
 import { execFileSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { appendFileSync, copyFileSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
@@ -27,6 +27,9 @@ await build({
   packages: 'external',
   logLevel: 'warning',
 });
+
+copyFileSync('src/native/for-tracers.cjs', 'dist/for-tracers.cjs');
+appendFileSync('dist/index.js', "if (import.meta.isTraced) import('./for-tracers.cjs');\n");
 
 const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
 execFileSync(process.execPath, [join(typescript, 'bin/tsc')], { stdio: 'inherit' });

@@ -2,7 +2,8 @@
 source scripts/cache.sh
 PNPM=$(from_npm pnpm 10.34.9)/bin/pnpm.cjs
 BUN=$(from_npm @oven/bun-linux-x64 1.4.4)/bin/bun
-export PNPM BUN
+NFT=$(from_npm @vercel/nft 1.11.23)
+export PNPM BUN NFT
 ROOTGUARD_TESTS=all npx vitest run test/install
 
 tarball=$cache/$(npm pack --silent --ignore-scripts --pack-destination "$cache")

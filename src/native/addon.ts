@@ -17,7 +17,7 @@ export interface Addon {
   table: string;
 }
 
-/** Loads one of this package's dependencies at the moment it is first needed. */
+/** Loads a dependency at the moment it is first needed. for-tracers.cjs must name it too. */
 export function load<T>(name: string): T {
   return createRequire(import.meta.url)(name);
 }

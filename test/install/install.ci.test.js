@@ -1,6 +1,7 @@
 // The package as a user gets it: packed, and installed in an empty project with no compiler.
 import { execFileSync, spawnSync } from 'node:child_process';
 import fs from 'node:fs';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
@@ -12,7 +13,7 @@ import { plant, scratch } from '../support/scratch.js';
 vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
 
 // .ci/steps/81-install.sh fetches these.
-const { PNPM, BUN } = process.env;
+const { PNPM, BUN, NFT } = process.env;
 const top = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'rootguard-install-')));
 const bin = join(top, 'bin');
 let tarball;
@@ -172,4 +173,19 @@ describe.each([
     fs.rmSync(join(dir, 'node_modules'), { recursive: true });
     expectRefusalToLoad(read(join(dir, name)), 'keep "rootguard" external');
   });
+});
+
+test('the files that Next.js and Vercel trace are enough, even for what loads late', async () => {
+  const program = READER.replace("'.'", "'.', { deny: ['*.{pem,key}'] }");
+  const dir = plant(installed(tarball), { 'read.mjs': program });
+  const { nodeFileTrace } = createRequire(import.meta.url)(NFT);
+  const { fileList } = await nodeFileTrace([join(dir, 'read.mjs')], { base: dir });
+  const shipped = scratch();
+  for (const path of fileList) fs.cpSync(join(dir, path), join(shipped, path));
+  expect(read(join(shipped, 'read.mjs'))).toMatchObject({ stdout: 'contents\n', stderr: '' });
+
+  const loads = run('.', 'git', 'grep', '--no-index', '-h', 'load<', 'src');
+  const late = [...loads.matchAll(/>\('([\w-]+)'\)/g)].map(([, name]) => name);
+  expect(late).toContain('picomatch');
+  expect(fs.readdirSync(join(shipped, 'node_modules'))).toEqual(expect.arrayContaining(late));
 });

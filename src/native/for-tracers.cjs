@@ -1,0 +1,8 @@
+// Never run. Next.js and Vercel ship only the files that they can trace, and they cannot see through
+// `load` in addon.ts, so this names all that it loads in a form that they can read.
+const { join } = require('node:path');
+
+require('node-gyp-build')(join(__dirname, '..'));
+require('ignore');
+require('minimatch');
+require('picomatch');
