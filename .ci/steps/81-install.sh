@@ -8,6 +8,5 @@ ROOTGUARD_TESTS=all npx vitest run test/install
 
 tarball=$cache/$(npm pack --silent --ignore-scripts --pack-destination "$cache")
 "$(from_npm publint 0.3.25)/../.bin/publint" --strict "$tarball"
-# There is one build, of ES modules, which every supported Node can also require.
-"$(from_npm @arethetypeswrong/cli 0.18.5)/../../.bin/attw" --profile esm-only "$tarball"
+"$(from_npm @arethetypeswrong/cli 0.18.5)/../../.bin/attw" "$tarball"
 "$(from_conda actionlint actionlint=1)/bin/actionlint"

@@ -88,6 +88,14 @@ test('npm installs the tarball, and neither it nor a dependency has an install s
   expect(run(dir, join(dir, 'node_modules/.bin/rootguard'), '--version')).toContain(packed.version);
 });
 
+test('import and require give the same things, from each entry', () => {
+  const program = `import { createRequire } from 'node:module';
+    for (const name of ['rootguard', 'rootguard/tools', 'rootguard/local-store'])
+      console.log(createRequire(import.meta.url)(name) === (await import(name)));`;
+  const dir = plant(installed(tarball), { 'both.mjs': program });
+  expect(run(dir, 'node', 'both.mjs')).toBe('true\n'.repeat(3));
+});
+
 test('npm installs it with --ignore-scripts', () => {
   expectReadmeToRun(installed('--ignore-scripts', tarball));
 });
