@@ -41,7 +41,7 @@ const typescript = dirname(createRequire(import.meta.url).resolve('typescript/pa
 execFileSync(process.execPath, [join(typescript, 'bin/tsc')], { stdio: 'inherit' });
 
 // `require` gets the very same modules. Many TypeScript projects do not know that it can, so they
-// get a copy of the declarations that counts as CommonJS.
+// get a copy of the declarations that counts as CommonJS. Node itself skips the files that forward.
 for (const path of readdirSync('dist', { recursive: true }))
   if (path.endsWith('.d.ts')) cpSync(join('dist', path), join('dist/cjs', path));
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
