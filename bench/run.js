@@ -1,8 +1,10 @@
 // npm run bench [-- SUITE…] [--json FILE]
 // Each file in suites/ exports an async generator of rows from measure.js.
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { duration, isMissed, removeScratch, round } from './measure.js';
+import { duration, isMissed, removeScratch, round, scratch } from './measure.js';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -23,9 +25,8 @@ function format(row) {
   return `${row.work.padEnd(58)} ${`${round(row.ratio)}x`.padStart(10)}  ${times}${target}`;
 }
 
-const rows = [];
-for (const suite of positionals.length > 0 ? positionals : all) {
-  if (!all.includes(suite)) throw new Error(`No suite "${suite}". There are: ${all.join(', ')}.`);
+async function runHere(suite) {
+  const rows = [];
   console.log(`\n${suite} (Node ${process.versions.node})`);
   try {
     for await (const row of (await import(`./suites/${suite}.js`)).default()) {
@@ -35,5 +36,24 @@ for (const suite of positionals.length > 0 ? positionals : all) {
   } finally {
     removeScratch();
   }
+  return rows;
 }
+
+// So that no suite inherits another's heap, which would show in its stalls and its peak memory.
+function runApart(suite) {
+  const json = join(scratch('disk'), 'rows.json');
+  try {
+    execFileSync(process.execPath, [import.meta.filename, suite, '--json', json], {
+      stdio: 'inherit',
+    });
+    return JSON.parse(fs.readFileSync(json, 'utf8'));
+  } finally {
+    removeScratch();
+  }
+}
+
+const suites = positionals.length > 0 ? positionals : all;
+const unknown = suites.find((suite) => !all.includes(suite));
+if (unknown) throw new Error(`No suite "${unknown}". There are: ${all.join(', ')}.`);
+const rows = suites.length > 1 ? suites.flatMap(runApart) : await runHere(suites[0]);
 if (values.json) fs.writeFileSync(values.json, `${JSON.stringify(rows, null, 2)}\n`);
