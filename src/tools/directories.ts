@@ -12,7 +12,15 @@ import { Route } from '../guard/route.js';
 import { pathFrom, under } from '../guard/spelling.js';
 import { fromBytes, toNative } from '../native/names.js';
 import { latest } from '../native/stats.js';
-import { Flag, isLink, type LinkStop, Op, type Result } from '../native/table.js';
+import {
+  Flag,
+  isFailure,
+  isLink,
+  type LinkStop,
+  Op,
+  type Request,
+  type Result,
+} from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { shorten } from './output.js';
 
@@ -26,6 +34,8 @@ export interface Place {
   real: string;
   /** What lay there a moment ago, if it could be seen. */
   stats?: Stats | undefined;
+  /** All that it held, if `readUpTo` asked for that and it could be had. */
+  bytes?: Buffer | undefined;
 }
 
 export interface Purpose {
@@ -35,6 +45,8 @@ export interface Purpose {
   itself?: boolean;
   /** The last name is a new one, and is taken as it is spelt. */
   new?: boolean;
+  /** A file of at most this many bytes is read by the request that finds it. */
+  readUpTo?: number;
 }
 
 interface Trace extends Place {
@@ -56,6 +68,12 @@ function destinationOf(guard: Guard, clean: string, [after, says]: LinkStop): st
   return under(target, rest.join('/'));
 }
 
+function probe(guard: Guard, clean: string, { itself, readUpTo }: Purpose): Request {
+  return readUpTo
+    ? [Op.readFile, guard.handle, toNative(clean), guard.reading, readUpTo]
+    : [Op.stat, guard.handle, toNative(clean), itself ? Flag.Itself : 0];
+}
+
 /** Follows a path as far as it goes. What stops it is left for the call itself to report. */
 function* trace(guard: Guard, path: string, purpose: Purpose): Task<Trace> {
   const stuck = { guard, path, real: path, isMissing: false };
@@ -64,13 +82,13 @@ function* trace(guard: Guard, path: string, purpose: Purpose): Task<Trace> {
     const route = new Route(guard, 'peek', 'stat', path);
     for (;;) {
       onward = undefined;
-      const result: Result =
-        (yield* route.climb()) ||
-        (yield [Op.stat, guard.handle, toNative(route.clean), purpose.itself ? Flag.Itself : 0]);
+      const result: Result = (yield* route.climb()) || (yield probe(guard, route.clean, purpose));
       if (!isLink(result)) {
         const real = route.isClimbing ? path : under(guard.path, route.clean);
-        const stats = result === 0 && !route.slash ? latest().stats() : undefined;
-        return { guard, path, real, stats, isMissing: isMissing(result) };
+        if (isFailure(result) || route.slash)
+          return { guard, path, real, isMissing: isMissing(result) };
+        const bytes = Buffer.isBuffer(result) ? result : undefined;
+        return { guard, path, real, stats: latest().stats(), bytes, isMissing: false };
       }
       if (!purpose.write || route.mayWrite) onward = destinationOf(guard, route.clean, result);
       route.follow(result);

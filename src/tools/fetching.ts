@@ -1,9 +1,9 @@
 // Getting at the bytes of the file that a model names, in few trips to the thread pool.
 import type { Stats } from 'node:fs';
-import { open, routeToOpen } from '../guard/contents.js';
+import { open } from '../guard/contents.js';
 import type { OpenFile } from '../guard/open-file.js';
-import { Flag, Op } from '../native/table.js';
-import type { Task } from '../native/task.js';
+import { Flag } from '../native/table.js';
+import { runSync, type Task } from '../native/task.js';
 import type { Directories, Place } from './directories.js';
 import { inMemory, type Source } from './excerpt.js';
 
@@ -11,21 +11,11 @@ import { inMemory, type Source } from './excerpt.js';
 export const SMALL = 256 * 1024;
 const READ_AHEAD = 16 * 1024;
 
-export interface Fetched {
-  place: Place;
-  /** All of a small file. Any other has yet to be opened, which also reports what is wrong. */
-  bytes?: Buffer | undefined;
-}
-
 type Use<T> = (source: Source, stats: Stats) => Task<T>;
 
-export async function fetchFile(directories: Directories, given: string): Promise<Fetched> {
-  const place = await directories.locate(given);
-  const { guard, path, stats } = place;
-  if (!stats?.isFile() || stats.size > SMALL) return { place };
-  const route = routeToOpen(guard, path, Flag.Read);
-  const read = await guard.async(route.attempt(Op.readFile, guard.reading, SMALL));
-  return { place, bytes: Buffer.isBuffer(read) ? read : undefined };
+/** Any file but a small one has yet to be opened, which also reports what is wrong with it. */
+export function fetchFile(directories: Directories, given: string): Promise<Place> {
+  return directories.locate(given, { readUpTo: SMALL });
 }
 
 /** An excerpt looks at the same stretch several times, so the last one read is kept. */
@@ -53,8 +43,8 @@ function* withOpened<T>({ guard, path }: Place, use: Use<T>): Task<T> {
   return yield* file.closeAfter(use(new OnDisk(file), file.stats));
 }
 
-export function withBytes<T>({ place, bytes }: Fetched, use: Use<T>): Promise<T> {
-  return place.guard.async(
-    bytes ? use(inMemory(bytes), place.stats as Stats) : withOpened(place, use),
-  );
+export async function withBytes<T>(place: Place, use: Use<T>): Promise<T> {
+  // A small file leaves nothing to wait for.
+  if (place.bytes) return runSync(use(inMemory(place.bytes), place.stats as Stats));
+  return place.guard.async(withOpened(place, use));
 }

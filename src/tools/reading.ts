@@ -9,7 +9,7 @@ import type { Task } from '../native/task.js';
 import { advise } from './advice.js';
 import type { Place } from './directories.js';
 import { asUtf8, excerpt, inMemory, isUtf16, type Range, type Source } from './excerpt.js';
-import { type Fetched, fetchFile, SMALL, withBytes } from './fetching.js';
+import { fetchFile, SMALL, withBytes } from './fetching.js';
 import { printable, shorten, withNotes } from './output.js';
 import type { Session } from './session.js';
 import {
@@ -69,10 +69,8 @@ function* textOf(
   return yield* excerpt(inMemory(asUtf8(bytes)), range, room);
 }
 
-function readText(file: Fetched, range: Range, room: number, session: Session): Promise<string> {
-  return withBytes(file, (source, stats) =>
-    textOf(source, stats, file.place, range, room, session),
-  );
+function readText(place: Place, range: Range, room: number, session: Session): Promise<string> {
+  return withBytes(place, (source, stats) => textOf(source, stats, place, range, room, session));
 }
 
 const textInput = {
@@ -122,7 +120,7 @@ export const readMultipleFiles = describeTool({
   async run({ paths }, session, signal) {
     const parts: string[] = [];
     let room = session.maxOutput;
-    let fetched: PromiseSettledResult<Fetched>[] = [];
+    let fetched: PromiseSettledResult<Place>[] = [];
     for (const [i, path] of paths.entries()) {
       if (room < LEAST_USEFUL_ROOM) break;
       signal?.throwIfAborted();
@@ -130,7 +128,7 @@ export const readMultipleFiles = describeTool({
         const next = paths.slice(i, i + FETCHED_AT_ONCE);
         fetched = await Promise.allSettled(next.map((one) => fetchFile(session.directories, one)));
       }
-      const file = fetched.shift() as PromiseSettledResult<Fetched>;
+      const file = fetched.shift() as PromiseSettledResult<Place>;
       let body: string;
       try {
         if (file.status === 'rejected') throw file.reason;
@@ -155,10 +153,9 @@ export const readMediaFile = describeTool({
   input: { path: pathArgument },
   annotations: LOOKS,
   async run({ path }, session): Promise<Media> {
-    const file = await fetchFile(session.directories, path);
-    const { place } = file;
+    const place = await fetchFile(session.directories, path);
     const most = Math.max(LARGEST_MEDIA, session.maxOutput);
-    const bytes = await withBytes(file, (source) => readWhole(source, place, session, most));
+    const bytes = await withBytes(place, (source) => readWhole(source, place, session, most));
     const data = bytes.toString('base64');
     const mimeType = MIME_TYPES[extname(place.real).toLowerCase()];
     if (mimeType) return { type: mimeType.startsWith('image') ? 'image' : 'audio', data, mimeType };

@@ -79,6 +79,13 @@ test.skipIf(isWindows)('a file is no directory, so a slash after its name fails'
   }
 });
 
+test.for([10, 300_000])('a file of %i bytes is not read if hard links are denied', async (size) => {
+  const { dir, ...tools } = setUpTools({ a: 'x'.repeat(size) }, { rules: { hardLinks: 'deny' } });
+  fs.linkSync(join(dir, 'a'), join(dir, 'b'));
+  for (const read of [tools.read_text_file, tools.read_media_file])
+    expect(await failureOf(() => read({ path: 'b' }))).toMatchObject(refused('hard_link'));
+});
+
 test.skipIf(isWindows)('a FIFO is refused without waiting for a writer', async () => {
   const { dir, read_text_file, read_media_file, search_text } = setUpTools();
   execFileSync('mkfifo', [join(dir, 'pipe')]);
