@@ -34,7 +34,7 @@ function isPlainCall(message: unknown): message is { id: string | number; params
     (typeof id === 'string' || Number.isSafeInteger(id)) &&
     hasOnly(params, CALL_KEYS) &&
     typeof params.name === 'string' &&
-    (params.arguments === undefined || isObject(params.arguments))
+    [params.arguments, params._meta].every((part) => part === undefined || isObject(part))
   );
 }
 

@@ -99,6 +99,7 @@ test('a cancelled call gets no answer, nor does one that is no request', async (
     [call(2, reading), { method: 'notifications/cancelled', params: { requestId: 2 } }],
     [call(undefined, reading)],
     [call(null, reading)],
+    [call(2, { ...reading, _meta: 'text' })],
     [call(2, reading, { jsonrpc: '1.0' })],
   ]) {
     expect(await ask(call(1, reading))).toMatchObject({ id: 1 });
