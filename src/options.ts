@@ -20,6 +20,11 @@ export function nearest(name: string, known: readonly string[]): string | undefi
   return known.toSorted((a, b) => away(a) - away(b))[0];
 }
 
+/** Whether `value` is an object with keys: neither null nor an array. */
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
 /** Checks that `options` is absent, or an object with no key outside `known`. */
 export function checkOptions(
   options: unknown,
@@ -28,7 +33,7 @@ export function checkOptions(
   code: ErrorCode = 'invalid_option',
 ): void {
   if (options === undefined) return;
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+  if (!isObject(options)) {
     throw new RootguardError(code, `${where} takes an object with any of: ${known.join(', ')}.`);
   }
   for (const key in options) {

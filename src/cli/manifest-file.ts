@@ -8,6 +8,7 @@ import { Guard } from '../guard/guard.js';
 import { realPathOf } from '../guard/trusted.js';
 import { Flag } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
+import { isObject } from '../options.js';
 import { invalidManifest } from '../workspace/schema.js';
 import type { Manifest } from '../workspace/types.js';
 
@@ -125,9 +126,6 @@ async function textOf(path: string, fail: Fail): Promise<string> {
     return fail(`${(error as Error).message}; "-" reads a manifest from standard input`);
   }
 }
-
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Adds what only a file has: `$schema`, paths relative to it, and outputs without conditions. */
 function adapt({ $schema: _, ...manifest }: Record<string, unknown>, base: string): Manifest {

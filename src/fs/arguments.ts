@@ -3,6 +3,7 @@
 import { fromBytes, toBytes } from '../native/names.js';
 import { nodeFs } from '../native/node-fs.js';
 import { either, type Task } from '../native/task.js';
+import { isObject } from '../options.js';
 import { abortError, outOfRange, wrongType, wrongValue } from './argument-errors.js';
 
 const { setImmediate } = process.getBuiltinModule('node:timers');
@@ -66,8 +67,7 @@ export function toOptions(value: unknown): Options {
 
 export function toObject(value: unknown, name = 'options'): Options {
   if (value === undefined) return NO_OPTIONS;
-  if (typeof value !== 'object' || value === null || Array.isArray(value))
-    throw wrongType(name, 'of type object', value);
+  if (!isObject(value)) throw wrongType(name, 'of type object', value);
   return value as Options;
 }
 

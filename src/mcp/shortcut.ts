@@ -1,6 +1,7 @@
 // A way past the SDK for a run of plain tool calls. Its checks of a call and the answer take longer
 // than most tools do. Every other message, and any call in doubt, is left to it.
 import type { CallToolResult, JSONRPCMessage } from '@modelcontextprotocol/server';
+import { isObject } from '../options.js';
 
 export interface ToolCall {
   name: string;
@@ -16,10 +17,6 @@ type Fields = Record<string, unknown>;
 const MESSAGE_KEYS = ['jsonrpc', 'id', 'method', 'params'];
 const CALL_KEYS = ['name', 'arguments', '_meta'];
 const RESERVED = 'io.modelcontextprotocol/';
-
-function isObject(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function hasOnly(value: unknown, keys: string[]): value is Fields {
   return isObject(value) && Object.keys(value).every((key) => keys.includes(key));

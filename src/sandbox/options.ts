@@ -1,6 +1,6 @@
 import type { StdioOptions } from 'node:child_process';
 import { RootguardError } from '../errors.js';
-import { checkOptions, invalidOption } from '../options.js';
+import { checkOptions, invalidOption, isObject } from '../options.js';
 
 const { dirname } = process.getBuiltinModule('node:path');
 
@@ -45,8 +45,7 @@ export function checkSpawnOptions(options: SpawnOptions): void {
     throw invalidOption('shell', 'true, false or the name of a shell');
   if (typeof stdio !== 'string' && !Array.isArray(stdio))
     throw invalidOption('stdio', '"pipe", "inherit", "ignore" or an array');
-  if (typeof env !== 'object' || env === null || Array.isArray(env))
-    throw invalidOption('env', 'an object of names and values');
+  if (!isObject(env)) throw invalidOption('env', 'an object of names and values');
   for (const key of ['read', 'write'] as const) {
     const paths = options[key] ?? [];
     if (!Array.isArray(paths) || ![...paths].every(isName))
