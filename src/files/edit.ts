@@ -71,30 +71,34 @@ function* rewriteAt(
   return { version, before, after };
 }
 
-function* findAndRewrite(
+function* attempt(
   guard: Guard,
   route: Route,
   change: Rewrite,
   options: EditOptions,
   waited: number,
-): Task<Outcome> {
+): Task<Outcome | undefined> {
+  const place = yield* Place.find(guard, route, () => {
+    throw systemError('ENOENT', route);
+  });
+  const { directory } = place;
+  try {
+    if (options.dryRun) return yield* despiteReplacement(() => rewriteAt(place, change, options));
+    yield* sweepLeftovers(directory, place.directorySize);
+    const outcome = yield* withLock(directory, { ...options, waited }, () =>
+      rewriteAt(place, change, options),
+    );
+    if (options.durable !== false) yield* syncDirectory(directory);
+    return outcome;
+  } finally {
+    directory.close();
+  }
+}
+
+function* untilDone(once: () => Task<Outcome | undefined>): Task<Outcome> {
   for (;;) {
-    const place = yield* Place.find(guard, route, () => {
-      throw systemError('ENOENT', route);
-    });
-    const { directory } = place;
-    const { dryRun, durable = true, lockTimeout } = options;
-    const work = (): Task<Outcome | undefined> => rewriteAt(place, change, options);
-    try {
-      if (!dryRun) yield* sweepLeftovers(directory, place.directorySize);
-      const outcome = yield* dryRun
-        ? despiteReplacement(work)
-        : withLock(directory, { lockTimeout, waited }, work);
-      if (durable && !dryRun) yield* syncDirectory(directory);
-      if (outcome) return outcome;
-    } finally {
-      directory.close();
-    }
+    const outcome = yield* once();
+    if (outcome) return outcome;
   }
 }
 
@@ -110,7 +114,7 @@ export function* rewrite(
 ): Task<Edited> {
   const route = new Route(guard, 'write', 'open', path);
   const { version, before, after } = yield* inOrder(guard, route, (waited) =>
-    findAndRewrite(guard, route, change, options, waited),
+    untilDone(() => attempt(guard, route, change, options, waited)),
   );
   return {
     version,
