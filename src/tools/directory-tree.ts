@@ -16,9 +16,6 @@ interface Branch {
   isTruncated: boolean;
 }
 
-// The most bytes that `jsonOf` puts around a name.
-const AROUND_FILE = 27;
-const AROUND_DIRECTORY = 63;
 // Indentation makes a tree about three times as long, so a large one goes without.
 const LARGEST_INDENTED = 100_000;
 // Parsers of JSON recurse, and some give up at a few hundred levels.
@@ -33,6 +30,10 @@ function jsonOf(entry: string[] | Branch): string {
   const mark = entry.isTruncated ? ',"truncated":true' : '';
   return `${START}${entry.name}","type":"directory","children":[${children}]${mark}}`;
 }
+
+// The most bytes around a name, with the comma that follows its entry.
+const AROUND_FILE = jsonOf(['']).length + 1;
+const AROUND_DIRECTORY = jsonOf({ name: '', depth: 0, children: [], isTruncated: true }).length + 1;
 
 function indentedIfItFits(json: string, room: number): string {
   if (json.length > room) return json;

@@ -120,22 +120,21 @@ export const readMultipleFiles = describeTool({
   async run({ paths }, session, signal) {
     const parts: string[] = [];
     let room = session.maxOutput;
-    let fetched: PromiseSettledResult<Place>[] = [];
+    let fetched: Promise<Place>[] = [];
     for (const [i, path] of paths.entries()) {
       if (room < LEAST_USEFUL_ROOM) break;
       signal?.throwIfAborted();
       if (fetched.length === 0) {
         const next = paths.slice(i, i + FETCHED_AT_ONCE);
-        fetched = await Promise.allSettled(next.map((one) => fetchFile(session.directories, one)));
+        fetched = next.map((one) => fetchFile(session.directories, one));
+        await Promise.allSettled(fetched);
       }
-      const file = fetched.shift() as PromiseSettledResult<Place>;
-      let body: string;
-      try {
-        if (file.status === 'rejected') throw file.reason;
-        body = `\n${await readText(file.value, {}, room, session)}\n`;
-      } catch (error) {
-        body = ` Error - ${(advise(error, session.directories.paths) as Error).message}`;
-      }
+      const body = await (fetched.shift() as Promise<Place>)
+        .then((place) => readText(place, {}, room, session))
+        .then(
+          (text) => `\n${text}\n`,
+          (error) => ` Error - ${(advise(error, session.directories.paths) as Error).message}`,
+        );
       const part = `${printable(shorten(path, 4096))}:${body}`;
       parts.push(part);
       room -= Buffer.byteLength(part) + 5;
