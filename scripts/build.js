@@ -34,6 +34,7 @@ await build({
   logLevel: 'warning',
 });
 
+// The condition is never true, but a tracer cannot know that, and so follows the import.
 copyFileSync('src/native/for-tracers.cjs', 'dist/for-tracers.cjs');
 appendFileSync('dist/index.js', "if (import.meta.isTraced) import('./for-tracers.cjs');\n");
 
