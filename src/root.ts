@@ -3,13 +3,13 @@ import type { ExtractOptions, ExtractResult } from './archive/extract.js';
 import { toEdits, toEncoding, toOptions } from './files/arguments.js';
 import { type Content, toSource } from './files/content.js';
 import type { EditOptions } from './files/edit.js';
-import type { Edit } from './files/splice.js';
 import type { WriteOptions } from './files/write.js';
 import { toPath } from './fs/arguments.js';
 import { createFs, type Fs } from './fs/index.js';
 import { type Backend, Guard } from './guard/guard.js';
 import type { RootOptions } from './guard/rules.js';
 import { settled, type Task } from './native/task.js';
+import type { Edit } from './text/splice.js';
 
 export type { Content, Edit, EditOptions, ExtractOptions, ExtractResult, WriteOptions };
 

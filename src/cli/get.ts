@@ -9,7 +9,7 @@ import { Guard } from '../guard/guard.js';
 import { statIfPresent } from '../guard/metadata.js';
 import { Flag } from '../native/table.js';
 import type { Workspaces } from '../workspace/index.js';
-import { isId } from '../workspace/manifest.js';
+import { isId } from '../workspace/manifest/manifest.js';
 import type { Artifact } from '../workspace/types.js';
 import type { Call } from './arguments.js';
 import { EXITS, Failure, usageError } from './exit.js';

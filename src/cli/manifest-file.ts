@@ -9,7 +9,7 @@ import { realPathOf } from '../guard/trusted.js';
 import { Flag } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
 import { isObject } from '../options.js';
-import { invalidManifest } from '../workspace/schema.js';
+import { invalidManifest } from '../workspace/manifest/schema.js';
 import type { Manifest } from '../workspace/types.js';
 
 const MOST_BYTES = 8 * 1024 * 1024;

@@ -4,7 +4,7 @@ import { hasCode } from '../errors.js';
 import { workingSandbox } from '../sandbox/confine.js';
 import { grantedView } from '../sandbox/grants.js';
 import { mountOf } from '../sandbox/host.js';
-import { STAGED } from '../workspace/commands.js';
+import { STAGED } from '../workspace/run/commands.js';
 import type { Delivery, ProgressEvent, Staging, Watch } from '../workspace/types.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { adviceOn, wantsTerminal } from './advice.js';

@@ -1,5 +1,5 @@
 // rootguard ls, rm and reap.
-import { STATUSES } from '../workspace/record.js';
+import { STATUSES } from '../workspace/run/record.js';
 import type { Status } from '../workspace/types.js';
 import type { Call } from './arguments.js';
 import { EXITS, usageError } from './exit.js';

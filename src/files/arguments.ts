@@ -1,7 +1,7 @@
 // Checking what callers pass to `write`, `edit` and `extract`.
 import { RootguardError } from '../errors.js';
 import { checkOptions, invalidOption } from '../options.js';
-import type { Edit } from './splice.js';
+import type { Edit } from '../text/splice.js';
 
 type Kind = [isValid: (value: unknown) => boolean, wanted: string];
 

@@ -2,10 +2,10 @@
 // module, and with it all that they need, on first use.
 import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
+import type { Edit } from '../text/splice.js';
 import type { Source } from './content.js';
 import { type Edited, type EditOptions, editFile } from './edit.js';
 import { exactPath, orLookAlike } from './look-alike.js';
-import type { Edit } from './splice.js';
 import { readVersioned } from './version.js';
 import { type WriteOptions, writeAtomic } from './write.js';
 

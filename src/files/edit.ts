@@ -6,13 +6,13 @@ import { Route } from '../guard/route.js';
 import { latest } from '../native/stats.js';
 import { isFailure, isLink, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { diffAround } from './diff.js';
+import { diffAround } from '../text/diff.js';
+import { applyEdits, type Edit, type Spliced } from '../text/splice.js';
+import { editable } from '../text/utf16.js';
 import { Draft } from './draft.js';
 import { sweepLeftovers } from './leftovers.js';
 import { withLock } from './lock.js';
 import { Place, syncDirectory } from './place.js';
-import { applyEdits, type Edit, type Spliced } from './splice.js';
-import { editable } from './utf16.js';
 import { despiteReplacement, versionConflict, versionOf } from './version.js';
 import { fill, inOrder, type WriteOptions } from './write.js';
 

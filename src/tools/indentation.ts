@@ -1,7 +1,7 @@
 // Edits whose oldText is right but for the white space around its lines, which models often miss.
 import { hasCode } from '../errors.js';
-import { applyEdits, type Edit, type Spliced } from '../files/splice.js';
 import type { Task } from '../native/task.js';
+import { applyEdits, type Edit, type Spliced } from '../text/splice.js';
 
 // Beyond this, splitting a file into lines would hold the event loop for too long.
 const LARGEST = 16 * 1024 * 1024;

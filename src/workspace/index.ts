@@ -3,8 +3,8 @@ import type { Readable } from 'node:stream';
 import { checkOptions, invalidOption } from '../options.js';
 import { type Duration, leaseOf } from '../store/duration.js';
 import type { Store } from '../store/store.js';
-import type { Home } from './home.js';
-import { destroyStreams, muffle } from './streams.js';
+import { destroyStreams, muffle } from './inputs/streams.js';
+import type { Home } from './run/home.js';
 import type {
   Applied,
   ApplyOptions,

@@ -1,26 +1,27 @@
 // Looking at runs, and removing one, from outside.
+
+import { mapLimit } from '../concurrency.js';
 import { hasCode, RootguardError } from '../errors.js';
 import { runAsync } from '../native/task.js';
 import { checkOptions, invalidOption } from '../options.js';
-import { applyChanges, checkApplyOptions } from './apply.js';
-import { checkpointOf, deliveryOf, idOfRef } from './artifacts.js';
-import { changesOf } from './changes.js';
+import { applyChanges, checkApplyOptions } from './changes/apply.js';
+import { changesOf } from './changes/changes.js';
+import { readIndex } from './checkpoint/packs.js';
+import { restore } from './checkpoint/restore.js';
+import { checkpointOf, deliveryOf, idOfRef } from './delivery/artifacts.js';
+import { settleRepin } from './inputs/repin.js';
+import { isId } from './manifest/manifest.js';
 import {
   clearStaging,
   parseManifest,
   RunDirectory,
   removeRunDirectory,
   withStaging,
-} from './directory.js';
-import { Hold } from './hold.js';
-import { type Home, messageOf } from './home.js';
-import { isId } from './manifest.js';
-import { readIndex } from './packs.js';
-import { checkId, existing, newRecord, noSuchRun, type RunRecord, STATUSES } from './record.js';
-import { settleRepin } from './repin.js';
-import { restore } from './restore.js';
+} from './run/directory.js';
+import { Hold } from './run/hold.js';
+import { type Home, messageOf } from './run/home.js';
+import { checkId, existing, newRecord, noSuchRun, type RunRecord, STATUSES } from './run/record.js';
 import { nothingLeft } from './start.js';
-import { fewAtOnce } from './turns.js';
 import type { Applied, ApplyOptions, Changes, RunDetails, RunFilter, RunInfo } from './types.js';
 
 export const RUNS_AT_ONCE = 16;
@@ -85,7 +86,7 @@ export async function list(home: Home, filter: RunFilter = {}): Promise<RunInfo[
   }
   const runs = await home.throughout(async () => {
     const ids = (await home.collect((store) => store.ids())).filter(isId).sort();
-    return fewAtOnce(ids, RUNS_AT_ONCE, look);
+    return mapLimit(ids, RUNS_AT_ONCE, look);
   });
   return runs
     .filter((run) => run !== undefined)

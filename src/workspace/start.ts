@@ -1,10 +1,18 @@
 // The two ways into `running`: create and resume.
+
+import { untilAborted } from '../concurrency.js';
 import { hasCode, RootguardError } from '../errors.js';
 import { mkdir } from '../guard/entries.js';
 import { runAsync } from '../native/task.js';
 import { flushTree } from '../tree/flush.js';
-import { idOfRef } from './artifacts.js';
-import { readPin } from './baseline.js';
+import { typeAt } from '../tree/survey.js';
+import { readIndex } from './checkpoint/packs.js';
+import { restore } from './checkpoint/restore.js';
+import { idOfRef } from './delivery/artifacts.js';
+import { readPin } from './inputs/baseline.js';
+import { pin } from './inputs/pin.js';
+import { settleRepin } from './inputs/repin.js';
+import { settle } from './manifest/manifest.js';
 import {
   clearStaging,
   PARTS,
@@ -12,19 +20,12 @@ import {
   RunDirectory,
   removeRunDirectory,
   withStaging,
-} from './directory.js';
-import { toStored } from './format.js';
-import { Hold } from './hold.js';
-import { type Home, messageOf } from './home.js';
-import { settle } from './manifest.js';
-import { checkWatch } from './meter.js';
-import { readIndex } from './packs.js';
-import { pin } from './pin.js';
-import { checkId, existing, newRecord, type RunRecord } from './record.js';
-import { settleRepin } from './repin.js';
-import { restore } from './restore.js';
-import { typeAt } from './trees.js';
-import { untilAborted } from './turns.js';
+} from './run/directory.js';
+import { toStored } from './run/format.js';
+import { Hold } from './run/hold.js';
+import { type Home, messageOf } from './run/home.js';
+import { checkWatch } from './run/meter.js';
+import { checkId, existing, newRecord, type RunRecord } from './run/record.js';
 import type { Manifest, PinnedInput, PinnedManifest, ResumeOptions, Watch } from './types.js';
 import { Workspace } from './workspace.js';
 

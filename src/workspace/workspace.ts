@@ -5,21 +5,21 @@ import { Guard } from '../guard/guard.js';
 import { runAsync } from '../native/task.js';
 import { invalidOption } from '../options.js';
 import { Root } from '../root.js';
-import { applyChanges, checkApplyOptions } from './apply.js';
-import { checkpointOf, deliveryOf } from './artifacts.js';
-import { changesOf } from './changes.js';
-import { checkpoint } from './checkpoint.js';
-import { Commands, type SpawnOptions } from './commands.js';
-import { deliver, labelOf } from './deliver.js';
-import type { RunDirectory } from './directory.js';
-import type { Hold } from './hold.js';
-import { messageOf } from './home.js';
-import { rulesOf } from './manifest.js';
-import { checkWatch } from './meter.js';
-import { repin } from './repin.js';
-import { isSpent, retire } from './retire.js';
-import { muffle } from './streams.js';
-import { Tenure } from './tenure.js';
+import { applyChanges, checkApplyOptions } from './changes/apply.js';
+import { changesOf } from './changes/changes.js';
+import { checkpoint } from './checkpoint/checkpoint.js';
+import { checkpointOf, deliveryOf } from './delivery/artifacts.js';
+import { deliver, labelOf } from './delivery/deliver.js';
+import { repin } from './inputs/repin.js';
+import { muffle } from './inputs/streams.js';
+import { rulesOf } from './manifest/manifest.js';
+import { isSpent, retire } from './reaper/retire.js';
+import { Commands, type SpawnOptions } from './run/commands.js';
+import type { RunDirectory } from './run/directory.js';
+import type { Hold } from './run/hold.js';
+import { messageOf } from './run/home.js';
+import { checkWatch } from './run/meter.js';
+import { Tenure } from './run/tenure.js';
 import type {
   Applied,
   ApplyOptions,
@@ -111,8 +111,8 @@ export class Workspace {
     if (options.verify !== undefined && typeof options.verify !== 'function')
       throw invalidOption('verify', 'a function');
     const tenure = this.#tenure;
-    const stored = await tenure.delivering((hold, line) =>
-      deliver(hold, this.#run, line, tenure.watching(options)),
+    const stored = await tenure.delivering((hold, queue) =>
+      deliver(hold, this.#run, queue, tenure.watching(options)),
     );
     return deliveryOf(tenure.home, this.id, stored);
   }

@@ -4,7 +4,7 @@ import Ajv from 'ajv';
 import { openWorkspaces } from 'rootguard';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { manifestSchema } from '../../src/workspace/schema.ts';
+import { manifestSchema } from '../../src/workspace/manifest/schema.ts';
 import { scratch } from '../support/scratch.js';
 
 const read = (path) => fs.readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');

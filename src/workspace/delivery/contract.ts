@@ -1,0 +1,176 @@
+// The output contract: which files may be delivered, and staging copies of those that pass.
+
+import { mapLimit } from '../../concurrency.js';
+import { RootguardError } from '../../errors.js';
+import { directoriesAbove } from '../../files/place.js';
+import { mkdirs } from '../../guard/entries.js';
+import type { Guard } from '../../guard/guard.js';
+import { fold, Pattern } from '../../guard/pattern.js';
+import { isRefusal } from '../../guard/refusal.js';
+import { isTemporary } from '../../guard/temporary.js';
+import { Flag } from '../../native/table.js';
+import { runAsync, type Task } from '../../native/task.js';
+import { byPath, hashEntries, type Measured, measure } from '../../tree/hash.js';
+import { copyOne, inside, isExecutable, reclaimAlong, survey, typeAt } from '../../tree/survey.js';
+import { scopeOf } from '../manifest/manifest.js';
+import type { RunDirectory } from '../run/directory.js';
+import { Meter } from '../run/meter.js';
+import type { StoredFile } from '../run/record.js';
+import type { Output, Watch } from '../types.js';
+import { typeFault, typeOfName } from './media.js';
+
+const COPIES_AT_ONCE = 8;
+const MOST_NAMED = 5;
+const ONLY_BY_NAME = /^\.(?:git$|env)/i;
+
+interface Violation {
+  /** A file, or an entry of `outputs` that no file matched. */
+  name: string;
+  problem: string;
+}
+
+/** Matches whole paths. No wildcard stands for .git or .env*. */
+function matcherOf(glob: string): (names: readonly string[]) => boolean {
+  const segments = glob.split('/');
+  const patterns = segments.map((segment) => new Pattern(segment, false));
+  const withSkips = (states: Set<number>): Set<number> => {
+    for (const at of states)
+      if (segments[at] === '**' && at + 1 < segments.length) states.add(at + 1);
+    return states;
+  };
+  return (names) => {
+    let states = withSkips(new Set([0]));
+    for (const name of names) {
+      const isPlain = !ONLY_BY_NAME.test(fold(name));
+      const next = new Set<number>();
+      for (const at of states) {
+        if (segments[at] === '**' && isPlain) next.add(at).add(at + 1);
+        else if (segments[at]?.normalize() === name.normalize()) next.add(at + 1);
+        else if (isPlain && patterns[at]?.matches(name)) next.add(at + 1);
+      }
+      states = withSkips(next);
+    }
+    return states.has(segments.length);
+  };
+}
+
+function refuse(run: RunDirectory, violations: Violation[]): void {
+  if (violations.length === 0) return;
+  violations.sort((a, b) => byPath({ path: a.name }, { path: b.name }));
+  const said = violations
+    .slice(0, MOST_NAMED)
+    .map(({ name, problem }) => `${JSON.stringify(`outputs/${name}`)} ${problem}`);
+  if (violations.length > MOST_NAMED) said.push(`and ${violations.length - MOST_NAMED} more`);
+  const message = `Run "${run.id}" cannot deliver: ${said.join('; ')}.`;
+  throw new RootguardError('contract_violation', message, { violations });
+}
+
+/** Lists outputs/, without temporary files. A mount counts as an entry of an unknown type. */
+export function* listOutputs(run: RunDirectory, meter = new Meter('stage', {})): Task<Measured[]> {
+  yield* reclaimAlong(run.guard, 'outputs');
+  if ((yield* typeAt(run.guard, 'outputs')) !== 'd') return [];
+  const mounts = new Set<string>();
+  const entries = yield* inside(run.guard, 'outputs', (top) =>
+    survey(top, {
+      mount: (path) => mounts.add(path),
+      keep({ path }) {
+        meter.count();
+        return !isTemporary(path.slice(path.lastIndexOf('/') + 1));
+      },
+    }),
+  );
+  return entries.map((entry) => (mounts.has(entry.path) ? { ...entry, type: '?' } : entry));
+}
+
+function sizeFault({ size }: Measured, terms: readonly Output[]): string | undefined {
+  const most = Math.min(...terms.map(({ maxBytes }) => maxBytes ?? Infinity));
+  return size > most ? `has ${size} bytes, and may have at most ${most}` : undefined;
+}
+
+function faultOf(entry: Measured, terms: readonly Output[]): string | undefined {
+  if (entry.type === 'l') return 'is a link; write the file itself there';
+  if (entry.type !== 'f') return 'is not a regular file';
+  if (!entry.path.isWellFormed() || /\p{Cc}/u.test(entry.path))
+    return 'has a control character, or bytes that are not UTF-8, in its name';
+  return sizeFault(entry, terms);
+}
+
+/** Sorts outputs/ into the files to deliver, each with the terms that it must meet, and the rest. */
+function select(run: RunDirectory, entries: readonly Measured[]) {
+  const { outputs, deny, readOnly } = run.manifest;
+  const allowed = Object.entries(outputs).map(([glob, terms]) => ({
+    glob,
+    terms,
+    matches: matcherOf(glob),
+    isMet: terms.required === false,
+  }));
+  // The rule for .git is left out, since that may be asked for by name.
+  const scope = scopeOf({ deny, readOnly }).at('outputs');
+  const chosen = new Map<string, { entry: Measured; terms: Output[] }>();
+  const skipped: string[] = [];
+  const violations: Violation[] = [];
+  for (const entry of entries.filter(({ type }) => type !== 'd')) {
+    const names = entry.path.split('/');
+    const met = scope.at(entry.path).isWritable ? allowed.filter((a) => a.matches(names)) : [];
+    for (const each of met) each.isMet = true;
+    const terms = met.map((each) => each.terms);
+    const problem = met.length > 0 && faultOf(entry, terms);
+    if (met.length === 0) skipped.push(entry.path);
+    else if (problem) violations.push({ name: entry.path, problem });
+    else chosen.set(entry.path, { entry, terms });
+  }
+  for (const { glob } of allowed.filter(({ isMet }) => !isMet)) {
+    const found = entries.find(({ path }) => path === glob);
+    const problem = !found
+      ? 'is required and missing'
+      : found.type === 'd'
+        ? `is a directory; allow its files as "${glob}/**"`
+        : 'is protected by a rule of the manifest';
+    violations.push({ name: glob, problem });
+  }
+  refuse(run, violations);
+  return { chosen, skipped: skipped.sort() };
+}
+
+/** Copies what the contract allows into `stage`, and then checks and hashes the copies. */
+export async function stageOutputs(
+  run: RunDirectory,
+  stage: Guard,
+  watch: Watch,
+): Promise<{ files: StoredFile[]; skipped: string[] }> {
+  const meter = new Meter('stage', watch, run.manifest);
+  const { chosen, skipped } = select(run, await runAsync(listOutputs(run, meter)));
+  const entries = [...chosen.values()].map(({ entry }) => entry).sort(byPath);
+  meter.expect(entries);
+  const violations: Violation[] = [];
+  for (const path of directoriesAbove(chosen.keys())) await runAsync(mkdirs(stage, path));
+  await mapLimit(entries, COPIES_AT_ONCE, async ({ path }) => {
+    try {
+      const copying = copyOne(run.guard, `outputs/${path}`, stage, path, meter, Flag.SingleLink);
+      if (!(await runAsync(copying)))
+        violations.push({ name: path, problem: 'was removed or replaced' });
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      const problem =
+        error.reason === 'hard_link' ? 'has other hard links' : 'is not a regular file';
+      violations.push({ name: path, problem });
+    }
+  });
+  refuse(run, violations);
+
+  const copies = await runAsync(measure(stage, entries, true));
+  const hashed = await runAsync(hashEntries(stage, copies, () => watch.signal?.throwIfAborted()));
+  const files: StoredFile[] = [];
+  for (const copy of hashed) {
+    const { path: name, size, sha256 } = copy;
+    const terms = chosen.get(name)?.terms ?? [];
+    const types = terms.flatMap(({ type }) => type ?? []);
+    let problem = sizeFault(copy, terms);
+    for (const type of types) problem ??= await runAsync(typeFault(stage, copy, type));
+    if (problem) violations.push({ name, problem });
+    const type = types[0] ?? typeOfName(name);
+    files.push({ name, sha256, size, type, executable: isExecutable(copy) });
+  }
+  refuse(run, violations);
+  return { files, skipped };
+}

@@ -1,0 +1,153 @@
+// Delivery: stage copies of the outputs, verify those, store them, and write the record last.
+import { Readable } from 'node:stream';
+import { mapLimit, type Queue, untilAborted } from '../../concurrency.js';
+import { hasCode, RootguardError } from '../../errors.js';
+import type { Guard } from '../../guard/guard.js';
+import { under } from '../../guard/spelling.js';
+import { milliseconds } from '../../store/duration.js';
+import { checkInputs, stale } from '../inputs/freshness.js';
+import { newKey } from '../manifest/manifest.js';
+import { type RunDirectory, withStaging } from '../run/directory.js';
+import { isoTime } from '../run/format.js';
+import type { Hold } from '../run/hold.js';
+import { messageOf } from '../run/home.js';
+import { Meter } from '../run/meter.js';
+import { fileChunks, verified, whole } from '../run/objects.js';
+import { deliveredAt, type StoredDelivery, type StoredFile } from '../run/record.js';
+import type { DeliverOptions, Pin, PinnedInput, StagedFile } from '../types.js';
+import { stageOutputs } from './contract.js';
+
+const DEFAULT_RETAIN = milliseconds('30d') as number;
+const SMALL_AT_ONCE = 16;
+const LARGE = 2 * 1024 * 1024;
+
+type Options = DeliverOptions & { signal: AbortSignal };
+
+export function labelOf({ sha256, size, version, pinnedAt, freshness }: PinnedInput): Pin {
+  return { sha256, size, version, pinnedAt, freshness };
+}
+
+/** A copy's bytes, which must still be those that were hashed. */
+function bytesOf(stage: Guard, file: StoredFile, reuse: boolean): AsyncGenerator<Buffer> {
+  return verified(fileChunks(stage, file.name, reuse), file, () => {
+    const message = `The staged copy of ${JSON.stringify(file.name)} was changed during verify, which may only read it.`;
+    return new RootguardError('verification_failed', message);
+  });
+}
+
+function stagedFile(stage: Guard, file: StoredFile): StagedFile {
+  async function read(encoding?: BufferEncoding): Promise<Buffer | string> {
+    const bytes = await whole(bytesOf(stage, file, true), file.size);
+    return encoding ? bytes.toString(encoding) : bytes;
+  }
+  return {
+    ...file,
+    path: under(stage.path, file.name),
+    read: read as StagedFile['read'],
+    stream: () => Readable.from(bytesOf(stage, file, false), { objectMode: false }),
+  };
+}
+
+async function judge(
+  stage: Guard,
+  files: StoredFile[],
+  { verify, signal }: Options,
+): Promise<void> {
+  let why = 'verify returned false';
+  let cause: unknown;
+  try {
+    const staged = files.map((file) => stagedFile(stage, file));
+    const verdict = Promise.resolve(verify?.(staged, { directory: stage.path, signal }));
+    if ((await untilAborted(signal, verdict)) !== false) return;
+  } catch (error) {
+    signal.throwIfAborted();
+    why = `verify failed: ${messageOf(error).replace(/\.$/, '')}`;
+    cause = error;
+  }
+  throw new RootguardError('verification_failed', `Nothing was delivered, as ${why}.`, { cause });
+}
+
+async function publish(
+  hold: Hold,
+  run: RunDirectory,
+  stage: Guard,
+  { files, skipped }: Pick<StoredDelivery, 'files' | 'skipped'>,
+  options: Options,
+): Promise<void> {
+  const { signal } = options;
+  const { retain, inputs: pins } = run.manifest;
+  const key = newKey();
+  const meter = new Meter('store', options);
+  meter.expect(files);
+  await hold.publish(async (put) => {
+    const send = (file: StoredFile): Promise<void> => {
+      const { name, size, type, executable } = file;
+      const chunks = meter.along(bytesOf(stage, file, true));
+      return put(deliveredAt(run.id, key, name), chunks, { size, type, executable, signal });
+    };
+    // A store may buffer several parts of each large file.
+    await mapLimit(
+      files.filter(({ size }) => size <= LARGE),
+      SMALL_AT_ONCE,
+      send,
+    );
+    await mapLimit(
+      files.filter(({ size }) => size > LARGE),
+      1,
+      send,
+    );
+    signal.throwIfAborted();
+
+    const now = Date.now();
+    const inputs = Object.fromEntries(
+      Object.entries(pins).map(([name, pin]) => [name, labelOf(pin)]),
+    );
+    const expiresAt = isoTime(now + (retain ?? DEFAULT_RETAIN));
+    const delivery = { key, expiresAt, expired: false, files, inputs, skipped };
+    // An earlier try may have landed unanswered, and a delivery is final.
+    return (record) =>
+      record.delivery
+        ? {}
+        : { status: 'delivered', error: null, stoppedAt: isoTime(now), delivery };
+  });
+}
+
+function withWhereabouts(error: unknown, path: string): unknown {
+  const isFull = hasCode(error, 'ENOSPC', 'EDQUOT');
+  if (!isFull && !hasCode(error, 'store_unavailable', 'verification_failed', 'contract_violation'))
+    return error;
+  const failure = isFull
+    ? new RootguardError('store_unavailable', `The disk is full: ${messageOf(error)}.`, {
+        cause: error,
+      })
+    : (error as RootguardError);
+  failure.message += ` The workspace is kept at ${path}, and can deliver again.`;
+  return Object.assign(failure, { directory: path });
+}
+
+/** `queue` orders the run's other work. `verify` runs outside it, so that it may use the workspace. */
+export async function deliver(
+  hold: Hold,
+  run: RunDirectory,
+  queue: Queue,
+  options: Options,
+): Promise<void> {
+  const { home, id } = hold;
+  try {
+    await withStaging(home, id, 'out', async (stage) => {
+      const { inputs, ...staged } = await queue.add(async () => {
+        if (home.lease !== undefined) await hold.update();
+        await checkInputs(home, run, options);
+        return { inputs: run.manifest.inputs, ...(await stageOutputs(run, stage, options)) };
+      });
+      await judge(stage, staged.files, options);
+      await queue.add(() => {
+        const name = Object.keys(inputs).find((name) => run.manifest.inputs[name] !== inputs[name]);
+        if (name !== undefined) throw stale(name, 'it was repinned after the outputs were staged');
+        return publish(hold, run, stage, staged, options);
+      });
+    });
+  } catch (error) {
+    if (!hold.record?.delivery) throw withWhereabouts(error, run.guard.path);
+  }
+}

@@ -1,0 +1,80 @@
+// Before a delivery: the pins are intact, and those that must be the latest still are.
+import { hasCode, RootguardError } from '../../errors.js';
+import { runAsync } from '../../native/task.js';
+import { checkOptions, invalidOption } from '../../options.js';
+import { digestOf, type Leaf } from '../../tree/hash.js';
+import { type Keep, scan } from '../../tree/survey.js';
+import type { RunDirectory } from '../run/directory.js';
+import type { Home } from '../run/home.js';
+import { Meter, UNLIMITED } from '../run/meter.js';
+import type { DeliverOptions, PinnedInput } from '../types.js';
+import { Baseline } from './baseline.js';
+import { ignoredBy, isInGit } from './ignore.js';
+import { admittedBy, withSource } from './source.js';
+
+export function stale(input: string, why: string, details?: object): RootguardError {
+  const message = `The input "${input}" must be the latest, but ${why}.`;
+  return new RootguardError('stale_input', message, { input, ...details });
+}
+
+function movedOn(name: string, why: string, expected: string, actual: string | null): Error {
+  return stale(name, `${why}. Repin it and redo the work`, { expected, actual });
+}
+
+async function compareSource(
+  home: Home,
+  baseline: Baseline,
+  pin: PinnedInput,
+  from: string,
+  meter: Meter,
+): Promise<void> {
+  const { run, name } = baseline;
+  // Even `git status` writes to .git, which git itself does not count as content.
+  const counts = ({ path }: { path: string }): boolean => pin.ignore !== 'git' || !isInGit(path);
+  const isIgnored = ignoredBy(pin);
+  const expected = pin.archive ?? digestOf([...baseline.leaves.values()].filter(counts));
+  let found: Leaf[];
+  try {
+    found = await withSource(name, from, await home.hidden(), (source) => {
+      const admits = admittedBy(run.scope, name, source);
+      const keep: Keep = (entry) => counts(entry) && admits(entry) && !isIgnored(entry);
+      return runAsync(scan(source.guard, source.path, { keep, foreign: true }, meter));
+    });
+  } catch (error) {
+    if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
+    throw movedOn(name, `${from} no longer exists`, expected, null);
+  }
+  const actual = digestOf(found);
+  if (actual !== expected) throw movedOn(name, `${from} has changed`, expected, actual);
+}
+
+export async function checkInputs(
+  home: Home,
+  run: RunDirectory,
+  options: DeliverOptions,
+): Promise<void> {
+  const { currentVersions = {} } = options;
+  const { inputs } = run.manifest;
+  checkOptions(currentVersions, Object.keys(inputs), 'currentVersions');
+  for (const [name, pin] of Object.entries(inputs)) {
+    const given = Object.hasOwn(currentVersions, name) ? currentVersions[name] : undefined;
+    if (given !== undefined && typeof given !== 'string' && typeof given !== 'number')
+      throw invalidOption(`currentVersions.${name}`, 'a string or a number');
+    const baseline = await runAsync(Baseline.of(run, name, options));
+    if (pin.freshness !== 'latest') continue;
+    if (given !== undefined && String(given) !== pin.version) {
+      const why = `it was pinned at version ${pin.version} and is now at ${given}`;
+      throw movedOn(name, why, pin.version, String(given));
+    }
+    if (pin.from !== undefined)
+      await compareSource(
+        home,
+        baseline,
+        pin,
+        pin.from,
+        new Meter('check', options, UNLIMITED, name),
+      );
+    else if (given === undefined)
+      throw stale(name, 'currentVersions does not say what that is', { expected: pin.version });
+  }
+}

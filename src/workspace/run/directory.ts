@@ -1,0 +1,190 @@
+// A run's directory as its controller sees it, and the staging directories beside it.
+import { hash } from 'node:crypto';
+import { hasCode, systemError } from '../../errors.js';
+import { syncDirectory } from '../../files/place.js';
+import { writeAtomic } from '../../files/write.js';
+import { readFile } from '../../guard/contents.js';
+import { mkdir } from '../../guard/entries.js';
+import { Guard } from '../../guard/guard.js';
+import { list } from '../../guard/listing.js';
+import { rename } from '../../guard/naming.js';
+import { Route } from '../../guard/route.js';
+import type { Scope } from '../../guard/scope.js';
+import { under } from '../../guard/spelling.js';
+import { Flag } from '../../native/table.js';
+import { runAsync, type Task } from '../../native/task.js';
+import { ifPresent } from '../../store/folder.js';
+import { removeDirectory } from '../../tree/remove.js';
+import { discard, inside, reclaimAlong, typeAt } from '../../tree/survey.js';
+import { newKey, rulesOf, scopeOf } from '../manifest/manifest.js';
+import type { PinnedManifest } from '../types.js';
+import { corrupt, FORMAT, parseStored } from './format.js';
+import type { Home } from './home.js';
+import type { RunRecord } from './record.js';
+import { STATE, type State, writeState } from './state.js';
+
+export const MANIFEST = 'manifest.json';
+export const PARTS = ['inputs', 'outputs', 'work'];
+
+/** A whole run, the outputs to deliver, or a new pin. Only the run's holder makes these. */
+const PURPOSES = ['run', 'out', 'pin'] as const;
+type Purpose = (typeof PURPOSES)[number];
+
+export function stagingName(purpose: Purpose, id: string): string {
+  return `.staging-${purpose}-${id}`;
+}
+
+export function idOfStaging(name: string): string | undefined {
+  return /^\.staging-(?:run|out|pin)-(.+)$/s.exec(name)?.[1];
+}
+
+export function parseManifest(text: string, id: string): PinnedManifest {
+  const what = `The ${MANIFEST} of run "${id}"`;
+  return parseStored<PinnedManifest>(text, what, ({ inputs, outputs }) => !!inputs && !!outputs);
+}
+
+export function* namesIn(guard: Guard, path = '.'): Task<string[]> {
+  return (yield* ifPresent(list(new Route(guard, 'read', 'scandir', path))))?.names ?? [];
+}
+
+export class RunDirectory {
+  /** What the agent's rules say of the directory. */
+  readonly scope: Scope;
+  manifest: PinnedManifest;
+
+  /** `guard` has no rules, and the caller closes it. */
+  constructor(
+    readonly guard: Guard,
+    public manifestText: string,
+    public state: State,
+    readonly id: string,
+  ) {
+    this.manifest = parseManifest(manifestText, id);
+    this.scope = scopeOf(rulesOf(this.manifest));
+  }
+
+  /** Opens the directory here, if it has the run's newest work. `prepare` may repair it first. */
+  static async open(
+    home: Home,
+    record: RunRecord,
+    prepare?: (guard: Guard, record: RunRecord) => Task<void>,
+  ): Promise<RunDirectory | undefined> {
+    const { id } = record;
+    const state = await home.readState(id);
+    if (!state && record.copy !== null && (await home.runs.run((runs) => namesIn(runs, id))).length)
+      throw corrupt(`The directory of run "${id}" has lost its ${STATE}.`, { id });
+    if (state?.copy !== record.copy) return undefined;
+    const guard = await openIn(home, id);
+    try {
+      if (prepare) await runAsync(prepare(guard, record));
+      const text = await runAsync(ifPresent(readFile(guard, MANIFEST, 0, 'utf8')));
+      const run = new RunDirectory(guard, text ?? '', state, id);
+      if (prepare && run.manifestHash !== record.manifest)
+        throw corrupt(`The ${MANIFEST} of run "${id}" has been changed.`, { id });
+      return run;
+    } catch (error) {
+      guard.close();
+      throw error;
+    }
+  }
+
+  /** Makes a staged directory, whose other contents are complete, a new copy of its run. */
+  static async complete(
+    home: Home,
+    stage: Guard,
+    id: string,
+    manifestText: string,
+    more: Pick<State, 'status' | 'progress'>,
+  ): Promise<RunDirectory> {
+    const state: State = { format: FORMAT, copy: newKey(), store: home.sharedStore, ...more };
+    await runAsync(writeAtomic(stage, MANIFEST, manifestText));
+    await runAsync(writeState(stage, '.', state));
+    return new RunDirectory(stage, manifestText, state, id);
+  }
+
+  get manifestHash(): string {
+    return hash('sha256', this.manifestText);
+  }
+
+  async save(change: Partial<State>): Promise<void> {
+    const state = { ...this.state, ...change };
+    await runAsync(writeState(this.guard, '.', state));
+    this.state = state;
+  }
+
+  /** Gives a staged directory its run's name, and opens it there. */
+  async moveIn(home: Home): Promise<RunDirectory> {
+    const { id } = this;
+    this.guard.close();
+    await home.runs.run(function* (runs) {
+      yield* rename(runs, stagingName('run', id), id, Flag.Exclusive);
+      yield* syncDirectory(runs);
+    });
+    return new RunDirectory(await openIn(home, id), this.manifestText, this.state, id);
+  }
+}
+
+/** A guard of its own, since a sub-guard would end with its folder's use. */
+function openIn(home: Home, name: string): Promise<Guard> {
+  return home.runs.run(function* (runs) {
+    const path = under(runs.path, name);
+    if ((yield* typeAt(runs, name)) !== 'd')
+      throw systemError('ENOTDIR', { syscall: 'open', path });
+    return Guard.open(path, null);
+  });
+}
+
+/** Runs `work` on an empty directory that no agent can reach, and removes what is left of it. */
+export async function withStaging<T>(
+  home: Home,
+  id: string,
+  purpose: Purpose,
+  work: (stage: Guard) => Promise<T>,
+): Promise<T> {
+  const name = stagingName(purpose, id);
+  await home.runs.run(function* (runs) {
+    yield* discard(runs, name);
+    yield* mkdir(runs, name, 0o700);
+  });
+  const stage = await openIn(home, name);
+  try {
+    return await work(stage);
+  } finally {
+    stage.close();
+    // What cannot go now goes with the run.
+    await home.runs.run((runs) => discard(runs, name)).catch(() => {});
+  }
+}
+
+export function clearStaging(home: Home, id: string): Promise<void> {
+  return home.runs.run(function* (runs) {
+    for (const purpose of PURPOSES) yield* discard(runs, stagingName(purpose, id));
+  });
+}
+
+function* empty(run: Guard): Task<void> {
+  const failures: unknown[] = [];
+  for (const name of yield* namesIn(run)) {
+    try {
+      if (name !== STATE) yield* discard(run, name);
+    } catch (error) {
+      failures.push(error);
+    }
+  }
+  const [failure] = failures;
+  if (hasCode(failure, 'EXDEV', 'EBUSY'))
+    (failure as Error).message += ': it is a mount, which is never entered. Unmount it';
+  if (failure) throw failure;
+  // Last, so that a directory that is half removed still says whose it is.
+  yield* discard(run, STATE);
+}
+
+/** Removes a run's directory where it lies. */
+export async function removeRunDirectory(home: Home, id: string): Promise<void> {
+  await home.runs.run(function* (runs) {
+    if ((yield* typeAt(runs, id)) !== 'd') return;
+    yield* reclaimAlong(runs, id);
+    yield* inside(runs, id, empty);
+    yield* removeDirectory(runs, id);
+  });
+}

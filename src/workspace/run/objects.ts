@@ -1,0 +1,87 @@
+// Reading bytes whose size and hash are known, from the store or from a file.
+import { createHash } from 'node:crypto';
+import { open } from '../../guard/contents.js';
+import type { Guard } from '../../guard/guard.js';
+import { Flag } from '../../native/table.js';
+import { runAsync } from '../../native/task.js';
+import { chunksOf } from '../../store/chunks.js';
+import { corrupt } from './format.js';
+import type { Home } from './home.js';
+
+export interface Fingerprint {
+  size: number;
+  sha256: string;
+}
+
+/** Passes chunks on, but the last only once the whole is known to be what was expected. */
+export async function* verified<T extends Uint8Array>(
+  chunks: AsyncIterable<T>,
+  { size, sha256 }: Fingerprint,
+  mismatch: () => Error,
+): AsyncGenerator<T> {
+  const hash = createHash('sha256');
+  let count = 0;
+  let last: T | undefined;
+  for await (const chunk of chunks) {
+    count += chunk.length;
+    if (count > size) throw mismatch();
+    hash.update(chunk);
+    if (count < size) yield chunk;
+    else last ??= chunk;
+  }
+  if (hash.digest('hex') !== sha256) throw mismatch();
+  if (last) yield last;
+}
+
+/** The file is opened when its first chunk is asked for. */
+export async function* fileChunks(
+  guard: Guard,
+  path: string,
+  reuse = false,
+): AsyncGenerator<Buffer> {
+  yield* chunksOf(await runAsync(open(guard, path, Flag.Read | Flag.File | Flag.Itself)), reuse);
+}
+
+export function damaged(home: Home, key: string, fault = 'differs from what was stored'): Error {
+  const url = home.store.url(key);
+  return corrupt(`${url} ${fault}.`, { url });
+}
+
+/** The bytes of an object that a record needs, unchecked. */
+export async function* objectChunks(
+  home: Home,
+  key: string,
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  try {
+    const chunks = await home.store.get(key, signal);
+    if (!chunks) throw damaged(home, key, 'is missing from the store');
+    yield* chunks;
+  } catch (error) {
+    throw home.blame(error, signal);
+  }
+}
+
+export function readObject(
+  home: Home,
+  key: string,
+  expected: Fingerprint,
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  return verified(objectChunks(home, key, signal), expected, () => damaged(home, key));
+}
+
+/** Joins chunks, of which there are at most `size` bytes. */
+export async function whole(chunks: AsyncIterable<Uint8Array>, size: number): Promise<Buffer> {
+  const bytes = Buffer.allocUnsafe(size);
+  let filled = 0;
+  for await (const chunk of chunks) {
+    bytes.set(chunk.subarray(0, size - filled), filled);
+    filled = Math.min(size, filled + chunk.length);
+  }
+  return bytes.subarray(0, filled);
+}
+
+export async function drain(chunks: AsyncIterable<unknown>): Promise<void> {
+  for await (const _ of chunks);
+}

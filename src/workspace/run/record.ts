@@ -1,0 +1,151 @@
+// A run's record in the store. Writing it is the one step that commits any change to a run.
+import { RootguardError } from '../../errors.js';
+import { isId } from '../manifest/manifest.js';
+import type { Artifact, Pin, PinnedManifest, Status } from '../types.js';
+import { FORMAT, isoTime, parseStored } from './format.js';
+
+export const STATUSES: readonly Status[] = [
+  'running',
+  'delivered',
+  'suspended',
+  'cancelled',
+  'timed_out',
+  'failed',
+  'crashed',
+];
+
+export type StoredFile = Pick<Artifact, 'name' | 'sha256' | 'size' | 'type' | 'executable'>;
+
+export interface StoredDelivery {
+  /** Its files lie beneath ID/deliveries/KEY/. */
+  key: string;
+  expiresAt: string;
+  /** The reaper has let its files go. */
+  expired: boolean;
+  files: StoredFile[];
+  inputs: Record<string, Pin>;
+  skipped: string[];
+}
+
+export interface StoredCheckpoint {
+  /** Its index is ID/checkpoints/KEY, with this size and hash. */
+  key: string;
+  size: number;
+  sha256: string;
+  storedAt: string;
+  /** The keys of the packs that it needs, which lie beside the index. */
+  packs: string[];
+  omitted: string[];
+}
+
+export interface RunRecord {
+  format: typeof FORMAT;
+  id: string;
+  owner: string | null;
+  status: Status;
+  error: string | null;
+  createdAt: string;
+  stoppedAt: string | null;
+  keep: number;
+  retain: number | null;
+  /** Rises whenever the run is resumed, or taken from an owner that died. */
+  epoch: number;
+  /** Rises with every write, so that no two versions are alike. */
+  revision: number;
+  /** The token of the hold that wrote this version. */
+  holder: string;
+  /** In a shared store, until when the holder counts as alive, and the directory it works in. */
+  lease: { until: string; copy: string | null } | null;
+  /** The token of the one directory that has the newest work; null once that is given up. */
+  copy: string | null;
+  /** The SHA-256 of that directory's manifest.json. */
+  manifest: string | null;
+  delivery: StoredDelivery | null;
+  checkpoint: StoredCheckpoint | null;
+  /** Its removal has begun, and the run no longer exists for any reader. */
+  removed: boolean;
+}
+
+export function newRecord(id: string, manifest?: PinnedManifest): RunRecord {
+  return {
+    format: FORMAT,
+    id,
+    owner: manifest?.owner ?? null,
+    status: 'running',
+    error: null,
+    createdAt: isoTime(Date.now()),
+    stoppedAt: null,
+    keep: manifest?.keep ?? 0,
+    retain: manifest?.retain ?? null,
+    epoch: 1,
+    revision: 0,
+    holder: '',
+    lease: null,
+    copy: null,
+    manifest: null,
+    delivery: null,
+    checkpoint: null,
+    removed: false,
+  };
+}
+
+const isTime = (time: unknown): boolean => !Number.isNaN(Date.parse(time as string));
+
+export function parseRecord(text: string, id: string): RunRecord {
+  return parseStored<RunRecord>(
+    text,
+    `The record of run "${id}"`,
+    ({ status, epoch, keep, retain, copy, stoppedAt, lease, delivery, checkpoint }) =>
+      STATUSES.includes(status) &&
+      [epoch, keep, retain === null ? 0 : retain].every(Number.isFinite) &&
+      (copy === null || typeof copy === 'string') &&
+      (status === 'running' || isTime(stoppedAt)) &&
+      (lease === null || isTime(lease?.until)) &&
+      (delivery === null || (isTime(delivery?.expiresAt) && Array.isArray(delivery.files))) &&
+      (checkpoint === null || (isTime(checkpoint?.storedAt) && Array.isArray(checkpoint.packs))),
+  );
+}
+
+export function isLeased({ lease }: RunRecord, now: number): boolean {
+  return lease !== null && now < Date.parse(lease.until);
+}
+
+export function deliveredAt(id: string, key: string, name: string): string {
+  return `${id}/deliveries/${key}/${name}`;
+}
+
+export function checkpointedAt(id: string, key: string): string {
+  return `${id}/checkpoints/${key}`;
+}
+
+/** Whether rootguard could have stored an object under this key. */
+export function isOurs(key: string): boolean {
+  return /^[^/]+\/(?:deliveries\/[\da-f]{20}\/|checkpoints\/(?:[\da-f]{20}$|\.rootguard-))/.test(
+    key,
+  );
+}
+
+/** The keys of the objects that a record needs. */
+export function objectsOf({ id, delivery, checkpoint }: RunRecord): Set<string> {
+  const files = delivery?.expired === false ? delivery.files : [];
+  const packs = checkpoint ? [checkpoint.key, ...checkpoint.packs] : [];
+  return new Set([
+    ...files.map(({ name }) => deliveredAt(id, (delivery as StoredDelivery).key, name)),
+    ...packs.map((key) => checkpointedAt(id, key)),
+  ]);
+}
+
+export function noSuchRun(id: unknown): RootguardError {
+  const message = `There is no run ${JSON.stringify(id)}. workspaces.list() gives those that there are.`;
+  return new RootguardError('not_found', message, { id });
+}
+
+export function checkId(id: unknown): asserts id is string {
+  if (!isId(id)) throw noSuchRun(id);
+}
+
+/** The record, unless there is none or its run is being removed. */
+export function existing(record: RunRecord | undefined, id: string): RunRecord {
+  if (!record || record.removed) throw noSuchRun(id);
+  return record;
+}

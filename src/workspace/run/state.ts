@@ -1,0 +1,44 @@
+// state.json: which copy of its run a directory is, and the controller's status and progress.
+import { writeAtomic } from '../../files/write.js';
+import { readFile } from '../../guard/contents.js';
+import type { Guard } from '../../guard/guard.js';
+import type { Task } from '../../native/task.js';
+import { ifPresent } from '../../store/folder.js';
+import type { Status } from '../types.js';
+import { type FORMAT, parseStored, toStored } from './format.js';
+import type { RunRecord } from './record.js';
+
+export const STATE = 'state.json';
+
+export interface State {
+  format: typeof FORMAT;
+  /** This directory's token. It has the newest work while the record names it. */
+  copy: string;
+  /** The URL of the store that has the record, or null for the default one. */
+  store: string | null;
+  /** For people. The record has the last word. */
+  status: Status;
+  progress?: unknown;
+  /** When a reaper first saw that the run had moved on without this directory. */
+  supersededAt?: string;
+}
+
+export function isForeign(
+  state: State | undefined,
+  record: RunRecord | undefined,
+  store: State['store'],
+): boolean {
+  return state !== undefined && state.store !== store && state.copy !== record?.copy;
+}
+
+export function* readState(runs: Guard, id: string): Task<State | undefined> {
+  const text = yield* ifPresent(readFile(runs, `${id}/${STATE}`, 0, 'utf8'));
+  if (text === undefined) return undefined;
+  const what = `The ${STATE} of run "${id}"`;
+  return parseStored<State>(text, what, ({ copy }) => typeof copy === 'string');
+}
+
+/** `directory` is the run's, relative to `guard`. */
+export function writeState(guard: Guard, directory: string, state: State): Task<unknown> {
+  return writeAtomic(guard, `${directory}/${STATE}`, toStored(state), { mode: 0o600 });
+}
