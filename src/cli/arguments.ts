@@ -2,7 +2,7 @@
 import { nearest } from '../options.js';
 import { usageError } from './exit.js';
 import { quoted } from './terminal.js';
-import { type CommandName, synopsis, USAGES, type Usage } from './usage.js';
+import { synopsis, type Usage } from './usage.js';
 
 const { parseArgs } = process.getBuiltinModule('node:util');
 
@@ -15,10 +15,9 @@ export interface Call {
   all(option: string): string[];
 }
 
-export function parse(name: CommandName, argv: string[]): Call {
-  const usage: Usage = USAGES[name];
+export function parse(name: string, usage: Usage, argv: string[]): Call {
   const mistake = (message: string): Error =>
-    usageError(message, `Usage: ${synopsis(name)}`, `More: rootguard ${name} --help`);
+    usageError(message, `Usage: ${synopsis(name, usage)}`, `More: rootguard ${name} --help`);
   const options = Object.entries(usage.options).map(([long, { value, short }]) => [
     long,
     { type: value ? 'string' : 'boolean', ...(short && { short }) },

@@ -15,6 +15,7 @@ import type { Call } from './arguments.js';
 import { EXITS, Failure, usageError } from './exit.js';
 import { suggestion, workspacesOf } from './state.js';
 import { print, printJson, relay, some } from './terminal.js';
+import { COMMON, type Commands } from './usage.js';
 
 const LARGEST_IN_JSON = 64 * 1024 * 1024;
 
@@ -84,7 +85,7 @@ async function withContent(workspaces: Workspaces, artifact: Artifact): Promise<
   return { ...artifact, encoding, content: bytes.toString(encoding) };
 }
 
-export async function get(call: Call): Promise<number> {
+async function get(call: Call): Promise<number> {
   const workspaces = workspacesOf(call);
   const artifacts = await find(call, workspaces);
   const [first] = artifacts as [Artifact];
@@ -103,3 +104,19 @@ export async function get(call: Call): Promise<number> {
   else await pipeline(workspaces.stream(first.ref), process.stdout, { end: false });
   return EXITS.ok.code;
 }
+
+export const commands: Commands = {
+  get: {
+    takes: ['REF|ID', '[NAME]'],
+    details: [
+      'Takes a ref, or a run and the name of one of its files. A run alone stands for all of its',
+      'files, and --output is then a directory. Hashes are checked.',
+    ],
+    options: {
+      output: { value: 'PATH', short: 'o', help: 'Save it there instead of printing it' },
+      force: { short: 'f', help: 'Replace files that exist' },
+      ...COMMON,
+    },
+    run: get,
+  },
+};

@@ -1,15 +1,16 @@
+import { COMMANDS, type CommandName } from './commands.js';
 import { EXITS } from './exit.js';
 import { table } from './terminal.js';
-import { type CommandName, synopsis, USAGES, type Usage } from './usage.js';
+import { synopsis, type Usage } from './usage.js';
 
 export function overview(): string[] {
-  const commands = Object.entries(USAGES).map(([name, { summary }]) => [name, summary]);
+  const commands = Object.entries(COMMANDS).map(([name, { summary }]) => [name, summary]);
   const mcp = ['mcp', 'Serve directories to an MCP client, under rules'];
   const exits = Object.values(EXITS).map(({ code, meaning }) => [`${code}`, meaning]);
   return [
     'Runs a command in a workspace that it cannot leave, and keeps what it delivers.',
     '',
-    `Usage: ${synopsis('run')}`,
+    'Usage: rootguard COMMAND [OPTIONS]',
     '',
     'Commands:',
     ...table([...commands, mcp], '  '),
@@ -21,16 +22,16 @@ export function overview(): string[] {
   ];
 }
 
-export function helpFor(name: CommandName): string[] {
-  const { summary, details, options }: Usage = USAGES[name];
+export function helpFor(name: CommandName, usage: Usage): string[] {
+  const { details, options } = usage;
   const rows = Object.entries(options).map(([long, { short, value, multiple, help }]) => [
     `${short ? `-${short},` : '   '} --${long}${value ? ` ${value}` : ''}`,
     multiple ? `${help} (repeatable)` : help,
   ]);
   return [
-    `Usage: ${synopsis(name)}`,
+    `Usage: ${synopsis(name, usage)}`,
     '',
-    `${summary}.`,
+    `${COMMANDS[name].summary}.`,
     ...(details ? ['', ...details] : []),
     '',
     'Options:',

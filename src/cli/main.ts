@@ -1,27 +1,16 @@
 #!/usr/bin/env node
-// The rootguard program. Each command's code loads only when it is asked for.
+// The rootguard program.
 import { hasCode } from '../errors.js';
 import { load } from '../native/addon.js';
 import { nearest } from '../options.js';
-import { type Call, parse } from './arguments.js';
+import { parse } from './arguments.js';
+import { COMMANDS, isCommand, loadCommand } from './commands.js';
 import { EXITS, report, usageError } from './exit.js';
 import { helpFor, overview } from './help.js';
 import { note, print } from './terminal.js';
-import { type CommandName, USAGES } from './usage.js';
 
-const COMMANDS: Record<CommandName, (call: Call) => Promise<number>> = {
-  run: async (call) => (await import('./run.js')).run(call),
-  resume: async (call) => (await import('./run.js')).resume(call),
-  ls: async (call) => (await import('./runs.js')).ls(call),
-  rm: async (call) => (await import('./runs.js')).rm(call),
-  reap: async (call) => (await import('./runs.js')).reap(call),
-  show: async (call) => (await import('./show.js')).show(call),
-  get: async (call) => (await import('./get.js')).get(call),
-  apply: async (call) => (await import('./apply.js')).apply(call),
-  doctor: async (call) => (await import('./doctor.js')).doctor(call),
-};
-
-const MEANT = new Map(
+/** What other programs call our commands, for the suggestion after an unknown name. */
+const SYNONYMS = new Map(
   Object.entries({
     list: 'ls',
     ps: 'ls',
@@ -37,8 +26,6 @@ const MEANT = new Map(
   }),
 );
 
-const isCommand = (name: string): name is CommandName => Object.hasOwn(USAGES, name);
-
 async function main([name, ...rest]: string[]): Promise<number> {
   if (name === undefined) {
     note(...overview());
@@ -50,17 +37,18 @@ async function main([name, ...rest]: string[]): Promise<number> {
   else if (['--version', '-v', '-V'].includes(name))
     print([load<{ version: string }>('rootguard/package.json').version]);
   else if (isCommand(name)) {
-    const call = parse(name, rest);
-    // A reader such as head may leave early. A run has its own ending, and goes on without one.
+    const command = await loadCommand(name);
+    const call = parse(name, command, rest);
+    // A reader such as head may close the pipe early. That ends a listing, but not a run.
     process.stdout.on('error', (error) => {
       if (!hasCode(error, 'EPIPE', 'EIO')) throw error;
-      if (!('command' in USAGES[name])) process.exit(EXITS.ok.code);
+      if (!command.command) process.exit(EXITS.ok.code);
     });
     process.stderr.on('error', () => {});
-    if (!call.has('help')) return COMMANDS[name](call);
-    print(helpFor(name));
+    if (!call.has('help')) return command.run(call);
+    print(helpFor(name, command));
   } else {
-    const guess = MEANT.get(name) ?? nearest(name, [...Object.keys(USAGES), 'mcp']);
+    const guess = SYNONYMS.get(name) ?? nearest(name, [...Object.keys(COMMANDS), 'mcp']);
     const message = name.startsWith('-')
       ? `Options go after the command's name, as in: rootguard ls ${name}`
       : `There is no command "${name}". Did you mean "${/\.(?:ya?ml|json)$/.test(name) ? `run ${name}` : guess}"?`;
@@ -70,5 +58,7 @@ async function main([name, ...rest]: string[]): Promise<number> {
 }
 
 const argv = process.argv.slice(2);
-const own = argv.includes('--') ? argv.slice(0, argv.indexOf('--')) : argv;
-process.exitCode = await main(argv).catch((error) => report(error, own.includes('--json')));
+const ownArguments = argv.includes('--') ? argv.slice(0, argv.indexOf('--')) : argv;
+process.exitCode = await main(argv).catch((error) =>
+  report(error, ownArguments.includes('--json')),
+);

@@ -5,8 +5,9 @@ import type { Call } from './arguments.js';
 import { EXITS, usageError } from './exit.js';
 import { directoryOf, workspacesOf } from './state.js';
 import { note, print, printJson, table, time } from './terminal.js';
+import { COMMON, type Commands } from './usage.js';
 
-export async function ls(call: Call): Promise<number> {
+async function ls(call: Call): Promise<number> {
   const status = call.one('status') as Status | undefined;
   if (status && !STATUSES.includes(status))
     throw usageError(`--status takes one of: ${STATUSES.join(', ')}.`);
@@ -29,7 +30,7 @@ export async function ls(call: Call): Promise<number> {
   return EXITS.ok.code;
 }
 
-export async function rm(call: Call): Promise<number> {
+async function rm(call: Call): Promise<number> {
   const id = call.args[0] as string;
   await workspacesOf(call).remove(id);
   if (call.has('json')) printJson({ id, removed: true });
@@ -37,7 +38,7 @@ export async function rm(call: Call): Promise<number> {
   return EXITS.ok.code;
 }
 
-export async function reap(call: Call): Promise<number> {
+async function reap(call: Call): Promise<number> {
   const dryRun = call.has('dry-run');
   const reaped = await workspacesOf(call).reap({ dryRun });
   // cron mails whatever is printed, so what stays as it was is listed only for a person.
@@ -51,3 +52,22 @@ export async function reap(call: Call): Promise<number> {
   }
   return (reaped.some(({ action }) => action === 'failed') ? EXITS.other : EXITS.ok).code;
 }
+
+export const commands: Commands = {
+  ls: {
+    takes: [],
+    options: {
+      status: { value: 'STATUS', help: 'Only runs with this status' },
+      owner: { value: 'OWNER', help: 'Only runs with this owner' },
+      ...COMMON,
+    },
+    run: ls,
+  },
+  rm: { takes: ['ID'], options: COMMON, run: rm },
+  reap: {
+    takes: [],
+    details: ['Never touches a live run, and stores undelivered work before its directory goes.'],
+    options: { 'dry-run': { short: 'n', help: 'Say what would be done' }, ...COMMON },
+    run: reap,
+  },
+};

@@ -1,4 +1,5 @@
-// What can be typed: each command once, for both the parser and --help.
+// How a command describes itself, once for both the parser and --help.
+import type { Call } from './arguments.js';
 
 export interface Option {
   help: string;
@@ -9,7 +10,6 @@ export interface Option {
 }
 
 export interface Usage {
-  summary: string;
   /** The placeholders of its arguments. Those in brackets may be left out. */
   takes: string[];
   /** How the words after `--` are shown, if it runs a command. */
@@ -18,7 +18,15 @@ export interface Usage {
   options: Record<string, Option>;
 }
 
-const COMMON: Record<string, Option> = {
+export interface Command extends Usage {
+  /** Resolves to the exit code. */
+  run(call: Call): Promise<number>;
+}
+
+/** What a command's file exports as `commands`, by the names that are typed. */
+export type Commands = Record<string, Command>;
+
+export const COMMON: Record<string, Option> = {
   dir: {
     value: 'DIR',
     help: 'Where runs are kept (default: $ROOTGUARD_DIR, or your state directory)',
@@ -42,9 +50,8 @@ const RUNNING: Record<string, Option> = {
   },
 };
 
-export const USAGES = {
+export const USAGES: Record<string, Usage> = {
   run: {
-    summary: 'Pin the inputs, run a command confined, verify and deliver',
     takes: ['MANIFEST'],
     command: '-- COMMAND...',
     details: [
@@ -62,7 +69,6 @@ export const USAGES = {
     options: { id: { value: 'ID', help: 'Name the run' }, ...RUNNING, ...COMMON },
   },
   resume: {
-    summary: 'Go on with a run that stopped, and deliver it',
     takes: ['ID'],
     command: '[-- COMMAND...]',
     details: [
@@ -76,35 +82,11 @@ export const USAGES = {
       ...COMMON,
     },
   },
-  ls: {
-    summary: 'List the runs',
-    takes: [],
-    options: {
-      status: { value: 'STATUS', help: 'Only runs with this status' },
-      owner: { value: 'OWNER', help: 'Only runs with this owner' },
-      ...COMMON,
-    },
-  },
   show: {
-    summary: 'Describe a run, with the diff of its editable inputs',
     takes: ['ID'],
     options: { diff: { help: 'Print only the diff' }, ...COMMON },
   },
-  get: {
-    summary: 'Print or save what a run delivered',
-    takes: ['REF|ID', '[NAME]'],
-    details: [
-      'Takes a ref, or a run and the name of one of its files. A run alone stands for all of its',
-      'files, and --output is then a directory. Hashes are checked.',
-    ],
-    options: {
-      output: { value: 'PATH', short: 'o', help: 'Save it there instead of printing it' },
-      force: { short: 'f', help: 'Replace files that exist' },
-      ...COMMON,
-    },
-  },
   apply: {
-    summary: "Write a run's changes to its editable inputs back to their sources",
     takes: ['ID', '[INPUT]'],
     options: {
       only: { value: 'GLOB', multiple: true, help: 'Only the changes at or beneath this path' },
@@ -112,19 +94,9 @@ export const USAGES = {
       ...COMMON,
     },
   },
-  rm: { summary: 'Remove a run and all that is stored of it', takes: ['ID'], options: COMMON },
-  reap: {
-    summary: 'Remove old directories and expired deliveries',
-    takes: [],
-    details: ['Never touches a live run, and stores undelivered work before its directory goes.'],
-    options: { 'dry-run': { short: 'n', help: 'Say what would be done' }, ...COMMON },
-  },
-  doctor: { summary: 'Check this machine, and say what to install', takes: [], options: COMMON },
-} satisfies Record<string, Usage>;
+  doctor: { takes: [], options: COMMON },
+};
 
-export type CommandName = keyof typeof USAGES;
-
-export function synopsis(name: CommandName): string {
-  const { takes, command }: Usage = USAGES[name];
+export function synopsis(name: string, { takes, command }: Usage): string {
   return ['rootguard', name, ...takes, '[OPTIONS]', command ?? []].flat().join(' ');
 }

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
-import { USAGES } from '../../src/cli/usage.ts';
+import { COMMANDS, loadCommand } from '../../src/cli/commands.ts';
 import { shellIn } from './shell.js';
 
 test.each([
@@ -31,10 +31,10 @@ test('--help needs no other argument, and --version is that of the package', asy
   expect((await rootguard('--version')).stdout).toBe(`${version}\n`);
 });
 
-test('the manual has every command and option', () => {
-  const manual = fs.readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8');
-  for (const [name, { options }] of Object.entries(USAGES)) {
-    expect(manual).toContain(`rootguard ${name}`);
-    for (const option of Object.keys(options)) expect(manual).toContain(`--${option}`);
-  }
+test.each(Object.keys(COMMANDS))('the manual has %s and its options', async (name) => {
+  const pages = fs.readdirSync('docs').filter((page) => page.endsWith('.md'));
+  const manual = pages.map((page) => fs.readFileSync(`docs/${page}`, 'utf8')).join('\n');
+  expect(manual).toContain(`rootguard ${name}`);
+  const options = Object.keys((await loadCommand(name)).options).map((option) => `--${option}`);
+  expect(options.filter((option) => !manual.includes(option))).toEqual([]);
 });

@@ -1,0 +1,46 @@
+// The list of commands. Each one's usage and code are in its own file, which loads on demand.
+import { type Command, type Commands, USAGES } from './usage.js';
+
+interface Entry {
+  summary: string;
+  load(): Promise<object>;
+}
+
+export const COMMANDS = {
+  run: {
+    summary: 'Pin the inputs, run a command confined, verify and deliver',
+    load: () => import('./run.js'),
+  },
+  resume: {
+    summary: 'Go on with a run that stopped, and deliver it',
+    load: () => import('./run.js'),
+  },
+  ls: { summary: 'List the runs', load: () => import('./runs.js') },
+  show: {
+    summary: 'Describe a run, with the diff of its editable inputs',
+    load: () => import('./show.js'),
+  },
+  get: { summary: 'Print or save what a run delivered', load: () => import('./get.js') },
+  apply: {
+    summary: "Write a run's changes to its editable inputs back to their sources",
+    load: () => import('./apply.js'),
+  },
+  rm: { summary: 'Remove a run and all that is stored of it', load: () => import('./runs.js') },
+  reap: {
+    summary: 'Remove old directories and expired deliveries',
+    load: () => import('./runs.js'),
+  },
+  doctor: {
+    summary: 'Check this machine, and say what to install',
+    load: () => import('./doctor.js'),
+  },
+} satisfies Record<string, Entry>;
+
+export type CommandName = keyof typeof COMMANDS;
+
+export const isCommand = (name: string): name is CommandName => Object.hasOwn(COMMANDS, name);
+
+export async function loadCommand(name: CommandName): Promise<Command> {
+  const file = (await COMMANDS[name].load()) as { commands?: Commands } & Record<string, unknown>;
+  return file.commands?.[name] ?? ({ ...USAGES[name], run: file[name] } as Command);
+}
