@@ -3,6 +3,7 @@ import { errorName, systemError } from '../errors.js';
 import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, Op } from '../native/table.js';
 import { breathe, either, start, type Task } from '../native/task.js';
+import { type AnyFlags, bitsOf } from './flags.js';
 import type { Guard } from './guard.js';
 import { OpenFile } from './open-file.js';
 import { attemptPair } from './pair.js';
@@ -18,8 +19,8 @@ export const NO_LIMIT = Number.MAX_SAFE_INTEGER;
 const OVERWRITE = Flag.Write | Flag.Create | Flag.Truncate;
 
 /** The route for opening `path` with these flags. */
-export function routeToOpen(guard: Guard, path: string, flags: number): Route {
-  return new Route(guard, flags & CHANGES ? 'write' : 'read', 'open', path);
+export function routeToOpen(guard: Guard, path: string, flags: AnyFlags): Route {
+  return new Route(guard, bitsOf(flags) & CHANGES ? 'write' : 'read', 'open', path);
 }
 
 function withConditions(guard: Guard, flags: number): number {
@@ -30,16 +31,16 @@ function withConditions(guard: Guard, flags: number): number {
 export function* openRoute(
   guard: Guard,
   route: Route,
-  flags: number,
+  flags: AnyFlags,
   mode = 0o666,
 ): Task<OpenFile> {
   const handle = route.check<Handle>(
-    yield* route.attempt(Op.open, withConditions(guard, flags), mode),
+    yield* route.attempt(Op.open, withConditions(guard, bitsOf(flags)), mode),
   );
   return new OpenFile(handle, route.path, latest().stats());
 }
 
-export function* open(guard: Guard, path: string, flags: number, mode?: number): Task<OpenFile> {
+export function* open(guard: Guard, path: string, flags: AnyFlags, mode?: number): Task<OpenFile> {
   return yield* openRoute(guard, routeToOpen(guard, path, flags), flags, mode);
 }
 
@@ -49,26 +50,27 @@ export function fileTooLarge(size: number): RangeError {
   });
 }
 
-/** Reads a whole file; with an encoding, as text. `latest()` then holds its stat record. */
-export function readFile(guard: Guard, path: string, flags?: number): Task<Buffer>;
+/** Reads a whole file; with an encoding, as text. */
+export function readFile(guard: Guard, path: string, flags?: AnyFlags): Task<Buffer>;
 export function readFile(
   guard: Guard,
   path: string,
-  flags: number,
+  flags: AnyFlags,
   encoding: BufferEncoding,
 ): Task<string>;
 export function readFile(
   guard: Guard,
   path: string,
-  flags: number,
+  flags: AnyFlags,
   encoding?: BufferEncoding,
 ): Task<string | Buffer>;
 export function* readFile(
   guard: Guard,
   path: string,
-  flags = 0,
+  how?: AnyFlags,
   encoding?: BufferEncoding,
 ): Task<string | Buffer> {
+  const flags = bitsOf(how);
   const route = routeToOpen(guard, path, flags);
   const text = encoding === 'utf8' || encoding === 'utf-8' ? Flag.Text : 0;
   const result = yield* route.attempt(
@@ -108,11 +110,11 @@ export function* writeFile(
   guard: Guard,
   path: string,
   data: string | Uint8Array,
-  flags = OVERWRITE,
+  flags: AnyFlags = OVERWRITE,
   mode = 0o666,
 ): Task<void> {
   const route = new Route(guard, 'write', 'open', path);
-  const result = yield* route.attempt(Op.writeFile, flags | guard.inPlace, mode, 0, data);
+  const result = yield* route.attempt(Op.writeFile, bitsOf(flags) | guard.inPlace, mode, 0, data);
   if (isFailure(result) && WRITE_ERRORS.includes(errorName(result)))
     throw systemError(result, { syscall: 'write' });
   route.check(result);
@@ -123,7 +125,7 @@ export function* copyFile(
   guard: Guard,
   source: string,
   dest: string,
-  flags = 0,
+  flags: AnyFlags = 0,
   into = guard,
   maxBytes = NO_LIMIT,
 ): Task<number> {
@@ -137,6 +139,6 @@ export function* copyFile(
     source.endsWith('/') ? `${source}.` : source,
   );
   const to = new Route(into, 'write', 'copyfile', source, dest);
-  const how = (): number => flags | into.inPlace | (to.slash ? Flag.Directory : 0);
+  const how = (): number => bitsOf(flags) | into.inPlace | (to.slash ? Flag.Directory : 0);
   return to.check(yield* attemptPair(Op.copyFile, from, to, how, maxBytes, guard.reading));
 }

@@ -4,6 +4,7 @@ import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, Op } from '../native/table.js';
 import { refuseRequests, runSync, start, type Task } from '../native/task.js';
 import { invalidOption } from '../options.js';
+import { type AnyFlags, bitsOf } from './flags.js';
 import { failure } from './refusal.js';
 import { type Origin, Route } from './route.js';
 import {
@@ -46,6 +47,8 @@ export class Guard implements Origin {
     readonly hardLinks: HardLinks,
     readonly backend: Backend,
     readonly parent?: Guard,
+    /** The directory's size in bytes when `enter` opened it, which hints at its number of entries. */
+    readonly size = 0,
   ) {}
 
   /** Opens a trusted directory. With `null` there are no rules, and reserved names are visible. */
@@ -93,6 +96,11 @@ export class Guard implements Origin {
     return this.hardLinks === 'deny' ? Flag.SingleLink : 0;
   }
 
+  /** This directory under other rules, for asking where a Route would lead under those. */
+  withScope(scope: Scope): Origin {
+    return { handle: this.handle, spellings: this.spellings, scope, sealed: undefined };
+  }
+
   /** From now on nothing is changed through this guard, its subs or their open descriptors. */
   seal(why: string): void {
     this.#sealed ??= why;
@@ -100,12 +108,22 @@ export class Guard implements Origin {
 
   /**
    * Opens the directory at the end of `route` as a guard under the rules that hold there.
-   * Flag.Read makes its handle one that can be locked and synced. The caller closes it.
+   * `read` makes its handle one that can be locked and synced. The caller closes it.
    */
-  *enter(route: Route, flags = 0): Task<Guard> {
-    const handle = route.check<Handle>(yield* route.attempt(Op.open, flags | Flag.Directory));
+  *enter(route: Route, flags?: AnyFlags): Task<Guard> {
+    const handle = route.check<Handle>(
+      yield* route.attempt(Op.open, bitsOf(flags) | Flag.Directory),
+    );
     const path = under(this.path, route.clean);
-    return new Guard(handle, route.scope, [path], this.hardLinks, this.backend, this);
+    return new Guard(
+      handle,
+      route.scope,
+      [path],
+      this.hardLinks,
+      this.backend,
+      this,
+      latest().size(),
+    );
   }
 
   /** Opens a narrower root, with rules of its own as well. */

@@ -1,10 +1,20 @@
 // Looking at single entries through a guard, and changing their mode, owner and times.
 import type { Stats } from 'node:fs';
 import { errorName, systemError } from '../errors.js';
-import { fromBytes } from '../native/names.js';
+import { fromBytes, toNative } from '../native/names.js';
 import { latest } from '../native/stats.js';
-import { Flag, isFailure, Op, type Operation, type Result } from '../native/table.js';
+import {
+  Flag,
+  isFailure,
+  isLink,
+  type LinkStop,
+  Op,
+  type Operation,
+  type Result,
+} from '../native/table.js';
 import type { Task } from '../native/task.js';
+import { Failure } from './failure.js';
+import { type AnyFlags, bitsOf } from './flags.js';
 import type { Guard } from './guard.js';
 import { Route } from './route.js';
 import { under } from './spelling.js';
@@ -20,14 +30,52 @@ export function routeToStat(guard: Guard, path: string, flags: number): Route {
   return new Route(guard, 'read', flags & Flag.Itself ? 'lstat' : 'stat', path);
 }
 
-/** With Flag.Itself, this is lstat. */
-export function* stat(guard: Guard, path: string, flags = 0): Task<Stats> {
+/** Follows a route to its end and gives the entry's stats. Failures are returned, refusals thrown. */
+export function* lookUp(route: Route, flags?: AnyFlags): Task<Stats | Failure> {
+  return Failure.of(yield* route.attempt(Op.stat, bitsOf(flags)), route) ?? latest().stats();
+}
+
+function destinationOf({ origin, clean }: Route, [after, says]: LinkStop): string {
+  const names = clean.split('/');
+  const rest = names.splice(names.length - after);
+  const parent = under(origin.spellings[0] as string, names.slice(0, -1).join('/'));
+  return under(under(parent, fromBytes(says)), rest.join('/'));
+}
+
+/**
+ * Like `lookUp`, for a caller with several roots. Before each link is followed, `onLink` learns the
+ * absolute path that the route goes on to, and undefined once that has proved to lie inside.
+ */
+export function* trace(
+  route: Route,
+  flags: AnyFlags,
+  onLink: (destination: string | undefined) => void,
+): Task<Stats | Failure> {
+  for (;;) {
+    const result: Result =
+      (yield* route.climb()) ||
+      (yield [Op.stat, route.origin.handle, toNative(route.clean), bitsOf(flags)]);
+    if (!isLink(result)) return Failure.of(result, route) ?? latest().stats();
+    onLink(destinationOf(route, result));
+    route.follow(result);
+    onLink(undefined);
+  }
+}
+
+/** With `noFollow`, this is lstat. */
+export function* stat(guard: Guard, path: string, how?: AnyFlags): Task<Stats> {
+  const flags = bitsOf(how);
   const route = routeToStat(guard, path, flags);
   route.check(yield* route.attempt(Op.stat, flags));
   return latest().stats();
 }
 
-export function* statIfPresent(guard: Guard, path: string, flags = 0): Task<Stats | undefined> {
+export function* statIfPresent(
+  guard: Guard,
+  path: string,
+  how?: AnyFlags,
+): Task<Stats | undefined> {
+  const flags = bitsOf(how);
   const route = routeToStat(guard, path, flags);
   const result = yield* route.attempt(Op.stat, flags);
   if (isMissing(result)) return undefined;

@@ -4,6 +4,7 @@ import { type Call, systemError } from '../errors.js';
 import { toNative } from '../native/names.js';
 import { Flag, isFailure, isLink, Op, type Operation, type Result, Stop } from '../native/table.js';
 import type { Task } from '../native/task.js';
+import { type AnyFlags, bitsOf } from './flags.js';
 import type { Guard } from './guard.js';
 import { describeLink, fromRoot, type LinkType } from './link-type.js';
 import { attemptPair } from './pair.js';
@@ -38,16 +39,16 @@ function* move(operation: Operation, from: Route, to: Route, flags: number): Tas
   from.check(result);
 }
 
-/** With Flag.Exclusive, it never replaces. `into` is the destination's guard. */
+/** With `exclusive`, it never replaces. `into` is the destination's guard. */
 export function* rename(
   guard: Guard,
   source: string,
   dest: string,
-  flags = 0,
+  flags: AnyFlags = 0,
   into = guard,
 ): Task<void> {
   const from = new Route(guard, 'write', 'rename', source, dest, source);
-  yield* move(Op.rename, from, new Route(into, 'write', 'rename', source, dest), flags);
+  yield* move(Op.rename, from, new Route(into, 'write', 'rename', source, dest), bitsOf(flags));
 }
 
 /** Fails as the kernel does when a link is to be made at a path with a trailing slash. */
@@ -81,13 +82,7 @@ function* scopeOfTarget(guard: Guard, place: Route, target: string): Task<Scope>
       if (isRefusal(error) && error.reason === 'outside') throw error;
     }
     // The disk cannot say where it leads yet, so its spelling decides.
-    const { handle, spellings } = guard;
-    new Route(
-      { handle, spellings, scope: Scope.free, sealed: undefined },
-      'peek',
-      'symlink',
-      under(guard.path, wanted),
-    );
+    new Route(guard.withScope(Scope.free), 'peek', 'symlink', under(guard.path, wanted));
   } catch (error) {
     if (!isRefusal(error) || error.reason !== 'outside') return Scope.free;
     throw refusal(

@@ -1,6 +1,9 @@
-import type { Stats } from 'node:fs';
+import type { BigIntStats, Stats } from 'node:fs';
+import { addon } from '../native/addon.js';
+import { toNative } from '../native/names.js';
 import { latest } from '../native/stats.js';
 import {
+  Flag,
   type Handle,
   isFailure,
   type NativePath,
@@ -55,6 +58,23 @@ export class OpenFile {
     return latest().stats();
   }
 
+  *bigStat(): Task<BigIntStats> {
+    yield* this.#run('fstat', [Op.stat, this.handle]);
+    return latest().bigStats();
+  }
+
+  /** The descriptor, as Node's own calls and a child's `stdio` take it. It stays this file's. */
+  get fd(): number {
+    const result = addon.run(Op.descriptor, this.handle) as number;
+    if (result < 0) throw failure(result, { syscall: 'open', path: this.path });
+    return result;
+  }
+
+  /** Times are in seconds. */
+  utimes(atime: number, mtime: number): Task<number> {
+    return this.#run('futime', [Op.utimes, this.handle, '', 0, atime, mtime]);
+  }
+
   chmod(mode: number): Task<number> {
     return this.#run('fchmod', [Op.chmod, this.handle, '', 0, mode]);
   }
@@ -64,8 +84,10 @@ export class OpenFile {
   }
 
   /** Takes the access control list of an entry, which says more than its mode of who may read it. */
-  *takeAccessOf(directory: Handle, name: NativePath): Task<void> {
-    yield* this.#run('chmod', [Op.copyAccess, directory, name, 0, 0, 0, this.handle]);
+  *takeAccessOf(directory: Handle | { readonly handle: Handle }, name: NativePath): Task<void> {
+    const from = 'handle' in directory ? directory.handle : directory;
+    const path = typeof name === 'string' ? toNative(name) : name;
+    yield* this.#run('chmod', [Op.copyAccess, from, path, 0, 0, 0, this.handle]);
   }
 
   sync(flags = 0): Task<number> {
@@ -73,12 +95,18 @@ export class OpenFile {
   }
 
   /** Takes the kernel's lock if nobody holds it. Closing, or the process's end, releases it. */
-  *tryLock(flags = 0): Task<boolean> {
+  *tryLock(how: { shared?: boolean } | number = 0): Task<boolean> {
+    const flags = typeof how === 'number' ? how : how.shared ? Flag.Shared : 0;
     return (yield* this.#run('flock', [Op.lock, this.handle, '', flags])) === 1;
   }
 
   close(): Task<number> {
     return this.#run('close', [Op.close, this.handle]);
+  }
+
+  /** Closes at once and reports no error: for a file that was only read or locked, or is given up. */
+  release(): void {
+    addon.run(Op.close, this.handle);
   }
 
   /** Runs `task` and closes the file. The task's error wins over an error in closing. */

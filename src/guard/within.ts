@@ -1,4 +1,5 @@
 import type { Task } from '../native/task.js';
+import type { AnyFlags } from './flags.js';
 import type { Guard } from './guard.js';
 import type { Route } from './route.js';
 
@@ -6,7 +7,7 @@ import type { Route } from './route.js';
 export function* within<T>(
   guard: Guard,
   route: Route,
-  flags: number,
+  flags: AnyFlags,
   use: (top: Guard) => Task<T>,
 ): Task<T> {
   const top = yield* guard.enter(route, flags);

@@ -1,0 +1,261 @@
+// Calls on a clean path beneath an open directory. They follow no link and cannot leave that
+// directory, but they apply no rules: they are for paths that a Route or a listing has already
+// judged, and for rootguard's own entries.
+import type { BigIntStats, Stats } from 'node:fs';
+import type { Call } from '../errors.js';
+import { fromBytes, toNative } from '../native/names.js';
+import { latest, Records } from '../native/stats.js';
+import { Flag, type Handle, Op, type Request, type Result } from '../native/table.js';
+import { batch, type Task } from '../native/task.js';
+import { LARGEST_READ, NO_LIMIT } from './contents.js';
+import { Failure } from './failure.js';
+import { bitsOf, type Flags } from './flags.js';
+import { type Listing, parseListing } from './listing.js';
+import { OpenFile } from './open-file.js';
+import { under } from './spelling.js';
+
+/** A Guard, or an OpenFile of a directory. */
+export interface Directory {
+  readonly handle: Handle;
+  readonly path: string;
+  /** A Guard's condition on hard links, which holds for direct reads too. */
+  readonly reading?: number;
+}
+
+type Decode<T> = (result: Result, records: Records, index: number) => T;
+
+/** A call that has yet to be made: by `run`, by `attempt`, or with others by `attemptAll`. */
+export class DirectCall<T> implements Call {
+  constructor(
+    readonly syscall: string,
+    private readonly directory: Directory,
+    private readonly name: string,
+    private readonly request: Request,
+    private readonly decode: Decode<T>,
+  ) {}
+
+  /** The absolute path, for errors. */
+  get path(): string {
+    return under(this.directory.path, this.name);
+  }
+
+  #outcome(result: Result, records: Records, index: number): T | Failure {
+    return Failure.of(result, this) ?? this.decode(result, records, index);
+  }
+
+  /** Makes the call and returns its failure, if it fails. */
+  *attempt(): Task<T | Failure> {
+    return this.#outcome(yield this.request, latest(), 0);
+  }
+
+  /** Makes the call and throws if it fails. The error names `call`, if one is given. */
+  *run(call?: Call): Task<T> {
+    const outcome = this.#outcome(yield this.request, latest(), 0);
+    if (outcome instanceof Failure) throw outcome.toError(call);
+    return outcome;
+  }
+
+  static *attemptAll<T>(
+    calls: readonly DirectCall<T>[],
+    { inOrder = false } = {},
+  ): Task<(T | Failure)[]> {
+    const outcomes: (T | Failure)[] = [];
+    const records = Records.sized(Math.min(BATCH_SIZE, calls.length));
+    for (let start = 0; start < calls.length; start += BATCH_SIZE) {
+      const some = calls.slice(start, start + BATCH_SIZE);
+      const requests = some.map((call) => call.request);
+      const results = yield* batch(requests, { inOrder, records });
+      for (const [i, call] of some.entries())
+        outcomes.push(call.#outcome(results[i] as Result, records, i));
+    }
+    return outcomes;
+  }
+}
+
+// Small enough that passing a batch and its results holds the event loop for about a millisecond.
+const BATCH_SIZE = 2048;
+
+/** Makes many calls in few trips, across threads unless `inOrder`. A failure stops no other call. */
+export const { attemptAll } = DirectCall;
+
+/** Like `attemptAll`, but throws the first failure once all the calls have been made. */
+export function* runAll<T>(
+  calls: readonly DirectCall<T>[],
+  options?: { inOrder?: boolean },
+): Task<T[]> {
+  const outcomes = yield* attemptAll(calls, options);
+  for (const outcome of outcomes) if (outcome instanceof Failure) throw outcome.toError();
+  return outcomes as T[];
+}
+
+type Rest = Request extends readonly [unknown, unknown, unknown?, ...infer Tail] ? Tail : never;
+
+function define<T>(
+  operation: keyof typeof Op,
+  syscall: string,
+  directory: Directory,
+  path: string,
+  decode: Decode<T>,
+  ...rest: Rest
+): DirectCall<T> {
+  const request: Request = [Op[operation], directory.handle, toNative(path || '.'), ...rest];
+  return new DirectCall(syscall, directory, path, request, decode);
+}
+
+const nothing: Decode<void> = () => {};
+const count: Decode<number> = (result) => result as number;
+const bytes: Decode<Buffer> = (result) => result as Buffer;
+const text: Decode<string> = (result) => fromBytes(result as string | Buffer);
+const stats: Decode<Stats> = (_, records, index) => records.stats(index);
+const bigStats: Decode<BigIntStats> = (_, records, index) => records.bigStats(index);
+
+/** Without `noFollow`, a link in the last name is a failure whose `isLink` is set. */
+export function stat(directory: Directory, path: string, flags?: Flags): DirectCall<Stats> {
+  return define('stat', 'stat', directory, path, stats, bitsOf(flags));
+}
+
+export function bigStat(
+  directory: Directory,
+  path: string,
+  flags?: Flags,
+): DirectCall<BigIntStats> {
+  return define('stat', 'stat', directory, path, bigStats, bitsOf(flags));
+}
+
+/** `mode` is made of R_OK, W_OK and X_OK. */
+export function access(directory: Directory, path: string, mode = 0): DirectCall<void> {
+  return define('access', 'access', directory, path, nothing, 0, mode);
+}
+
+export function readlink(directory: Directory, path: string): DirectCall<string> {
+  return define('readlink', 'readlink', directory, path, text, Flag.Text);
+}
+
+/** Lists every name, denied and reserved ones too. */
+export function list(directory: Directory, path = '.'): DirectCall<Listing> {
+  const decode: Decode<Listing> = (result) => parseListing(result as string | Buffer);
+  return define('list', 'scandir', directory, path, decode, Flag.Text);
+}
+
+/** With neither `read` nor `write`, it opens a directory only to resolve from. */
+export function open(
+  directory: Directory,
+  path: string,
+  flags: Flags,
+  mode = 0o666,
+): DirectCall<OpenFile> {
+  const decode: Decode<OpenFile> = (result, records, index) =>
+    new OpenFile(result as Handle, under(directory.path, path), records.stats(index));
+  const bits = bitsOf(flags) | (flags.write ? 0 : (directory.reading ?? 0));
+  return define('open', 'open', directory, path, decode, bits, mode);
+}
+
+/** A file of more than `maxBytes` is EFBIG. */
+export function readFile(
+  directory: Directory,
+  path: string,
+  { maxBytes = LARGEST_READ } = {},
+): DirectCall<Buffer> {
+  return define('readFile', 'open', directory, path, bytes, directory.reading ?? 0, maxBytes);
+}
+
+export function readFileWithStats(
+  directory: Directory,
+  path: string,
+  { maxBytes = LARGEST_READ } = {},
+): DirectCall<{ bytes: Buffer; stats: Stats }> {
+  const decode = (result: Result, records: Records, index: number) => ({
+    bytes: result as Buffer,
+    stats: records.stats(index),
+  });
+  return define('readFile', 'open', directory, path, decode, directory.reading ?? 0, maxBytes);
+}
+
+/** Writes a new file. A name that is taken is EEXIST. */
+export function createFile(
+  directory: Directory,
+  path: string,
+  data: string | Uint8Array,
+  { mode = 0o666, durable = false } = {},
+): DirectCall<void> {
+  const bits = Flag.Write | Flag.Create | Flag.Exclusive | (durable ? Flag.Durable : 0);
+  return define('writeFile', 'open', directory, path, nothing, bits, mode, 0, data);
+}
+
+export function mkdir(directory: Directory, path: string, mode = 0o777): DirectCall<void> {
+  return define('mkdir', 'mkdir', directory, path, nothing, 0, mode);
+}
+
+/** Makes a directory and its missing parents. Gives how many of the path's last names are new. */
+export function mkdirs(directory: Directory, path: string, mode = 0o777): DirectCall<number> {
+  return define('mkdirs', 'mkdir', directory, path, count, 0, mode, path.length);
+}
+
+export function rmdir(directory: Directory, path: string): DirectCall<void> {
+  return define('rmdir', 'rmdir', directory, path, nothing);
+}
+
+export function unlink(directory: Directory, path: string): DirectCall<void> {
+  return define('unlink', 'unlink', directory, path, nothing);
+}
+
+export function chmod(
+  directory: Directory,
+  path: string,
+  mode: number,
+  flags?: Flags,
+): DirectCall<void> {
+  return define('chmod', 'chmod', directory, path, nothing, bitsOf(flags), mode);
+}
+
+/** Times are in seconds, and one that is left out stays. A link's own times are set. */
+export function utimes(
+  directory: Directory,
+  path: string,
+  { atime = Number.NaN, mtime = Number.NaN },
+): DirectCall<void> {
+  return define('utimes', 'utime', directory, path, nothing, Flag.Itself, atime, mtime);
+}
+
+/** Windows has to be told whether the link leads to a directory. */
+export function symlink(
+  directory: Directory,
+  path: string,
+  target: string,
+  { toDirectory = false } = {},
+): DirectCall<void> {
+  const bits = toDirectory ? Flag.Directory : 0;
+  return define('symlink', 'symlink', directory, path, nothing, bits, 0, 0, toNative(target));
+}
+
+export function rename(
+  from: Directory,
+  source: string,
+  to: Directory,
+  dest: string,
+  flags?: Flags,
+): DirectCall<void> {
+  const bits = bitsOf(flags);
+  return define('rename', 'rename', from, source, nothing, bits, 0, 0, to.handle, toNative(dest));
+}
+
+export function link(
+  from: Directory,
+  source: string,
+  to: Directory,
+  dest: string,
+): DirectCall<void> {
+  return define('link', 'link', from, source, nothing, 0, 0, 0, to.handle, toNative(dest));
+}
+
+/** Copies a file's bytes and mode, and gives its size. */
+export function copyFile(
+  from: Directory,
+  source: string,
+  to: Directory,
+  dest: string,
+  flags?: Flags,
+): DirectCall<number> {
+  const rest: Rest = [bitsOf(flags), NO_LIMIT, from.reading ?? 0, to.handle, toNative(dest)];
+  return define('copyFile', 'copyfile', from, source, count, ...rest);
+}
