@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { mountOf } from '../sandbox/host.js';
 import type { SpawnOptions } from '../sandbox/options.js';
+import type { RunDetails } from '../workspace/types.js';
 import type { Call } from './arguments.js';
 import { usageError } from './exit.js';
 
@@ -19,6 +20,11 @@ export interface Recipe {
 
 /** The progress of a run, which has a recipe unless a program made the run. */
 export type Saved = { commandLine?: Recipe } | undefined;
+
+/** Whether the run has a `--verify` command that it has not passed. */
+export function isUnverified({ progress, status }: RunDetails): boolean {
+  return (progress as Saved)?.commandLine?.verify !== undefined && status !== 'delivered';
+}
 
 /** What was typed, on top of what the run had, but for paths that are gone. */
 export function recipeOf(call: Call, earlier: Recipe = { command: [] }): Recipe {

@@ -1,0 +1,34 @@
+// Finds the runs that `rootguard wrap` made for a project.
+import { createHash } from 'node:crypto';
+import { dirname } from 'node:path';
+import { realPathOf } from '../guard/trusted.js';
+import type { RunInfo } from '../workspace/types.js';
+import type { Call } from './arguments.js';
+import { Failure } from './exit.js';
+import { suggestion, workspacesOf } from './state.js';
+
+/** The name of the editable input in a run of `wrap`. */
+export const PROJECT = 'project';
+
+/** The `owner` of the runs of the project whose real path is `directory`. */
+export function ownerFor(directory: string): string {
+  return `wrap-${createHash('sha256').update(directory).digest('hex').slice(0, 12)}`;
+}
+
+/** The id of the newest run of the project at or above `directory`. */
+export async function lastRun(call: Call, directory = '.'): Promise<string> {
+  const { real } = realPathOf(directory);
+  const runs = await workspacesOf(call).list();
+  const createdAt = (run: RunInfo): number => Date.parse(run.createdAt ?? '0');
+  runs.sort((a, b) => createdAt(b) - createdAt(a));
+  for (let project = real; ; project = dirname(project)) {
+    const owner = ownerFor(project);
+    const run = runs.find((each) => each.owner === owner);
+    if (run) return run.id;
+    if (project === dirname(project)) break;
+  }
+  throw new Failure('not_found', `"rootguard wrap" has left no run for ${real}.`, [
+    `Start one: ${suggestion(call, ['wrap'], '-- COMMAND...')}`,
+    `Or give the id of another run: ${suggestion(call, ['ls'])}`,
+  ]);
+}
