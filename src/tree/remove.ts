@@ -128,3 +128,12 @@ export function* removeTree(guard: Guard, path: string, options: RemoveOptions =
   }
   route.check(yield* route.attempt(Op.rmdir));
 }
+
+/** Removes what lies at `path`, if anything, entering no link and no mount. */
+export function* discard(guard: Guard, path: string): Task<void> {
+  try {
+    yield* removeTree(guard, path, { sameMount: true, reclaim: true });
+  } catch (error) {
+    if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
+  }
+}

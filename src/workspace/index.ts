@@ -3,22 +3,13 @@ import type { Readable } from 'node:stream';
 import { checkOptions, invalidOption } from '../options.js';
 import { type Duration, leaseOf } from '../store/duration.js';
 import type { Store } from '../store/store.js';
-import { destroyStreams, muffle } from './inputs/streams.js';
-import type { Home } from './run/home.js';
-import type {
-  Applied,
-  ApplyOptions,
-  Artifact,
-  Changes,
-  Manifest,
-  Reaped,
-  ReapOptions,
-  ResumeOptions,
-  RunDetails,
-  RunFilter,
-  RunInfo,
-  Watch,
-} from './types.js';
+import type { Applied, ApplyOptions, Changes } from './changes/types.js';
+import type { Artifact } from './delivery/types.js';
+import { deferStreamErrors, destroyStreams } from './inputs/streams.js';
+import type { Manifest } from './manifest/types.js';
+import type { Reaped, ReapOptions } from './reaper/types.js';
+import type { Context } from './run/context.js';
+import type { ResumeOptions, RunDetails, RunFilter, RunInfo, Watch } from './run/types.js';
 import type { Workspace } from './workspace.js';
 
 /** Options of `openWorkspaces`. */
@@ -51,7 +42,7 @@ export class Workspaces {
   readonly dir: string;
   readonly #store: Store | undefined;
   readonly #lease: number | undefined;
-  #loading: Promise<[Operations, Home]> | undefined;
+  #loading: Promise<[Operations, Context]> | undefined;
 
   /** @internal */
   constructor(options: WorkspacesOptions) {
@@ -66,10 +57,10 @@ export class Workspaces {
     this.#lease = lease === undefined ? undefined : leaseOf(lease);
   }
 
-  async #with<T>(work: (operations: Operations, home: Home) => T): Promise<Awaited<T>> {
+  async #with<T>(work: (operations: Operations, context: Context) => T): Promise<Awaited<T>> {
     this.#loading ??= import('./operations.js').then((operations) => [
       operations,
-      new operations.Home(this.dir, this.#store, this.#lease),
+      new operations.Context(this.dir, this.#store, this.#lease),
     ]);
     return await work(...(await this.#loading));
   }
@@ -77,9 +68,9 @@ export class Workspaces {
   /** Pins the inputs and starts a run. */
   async create(manifest: Manifest = {}, options?: Watch): Promise<Workspace> {
     const inputs = Object.values(manifest?.inputs ?? {});
-    muffle(inputs);
+    deferStreamErrors(inputs);
     try {
-      return await this.#with(({ create }, home) => create(home, manifest, options));
+      return await this.#with(({ create }, context) => create(context, manifest, options));
     } catch (error) {
       destroyStreams(inputs);
       throw error;
@@ -109,53 +100,53 @@ export class Workspaces {
 
   /** Continues a stopped run from its directory, or else from its last checkpoint. */
   resume(idOrRef: string, options: ResumeOptions): Promise<Workspace> {
-    return this.#with(({ resume }, home) => resume(home, idOrRef, options));
+    return this.#with(({ resume }, context) => resume(context, idOrRef, options));
   }
 
   /** What the store knows of a run, its refs included. */
   get(id: string): Promise<RunInfo> {
-    return this.#with(({ get }, home) => get(home, id));
+    return this.#with(({ get }, context) => get(context, id));
   }
 
   /** As `get`, with the run's manifest, progress and directory. */
   inspect(id: string): Promise<RunDetails> {
-    return this.#with(({ inspect }, home) => inspect(home, id));
+    return this.#with(({ inspect }, context) => inspect(context, id));
   }
 
   /** As `ws.changes`, without resuming the run. */
   changes(id: string, name: string): Promise<Changes> {
-    return this.#with(({ changes }, home) => changes(home, id, name));
+    return this.#with(({ changes }, context) => changes(context, id, name));
   }
 
   /** As `ws.apply`, for a stopped run whose directory is here. Its status stays. */
   apply(id: string, name: string, options?: ApplyOptions): Promise<Applied> {
-    return this.#with(({ apply }, home) => apply(home, id, name, options));
+    return this.#with(({ apply }, context) => apply(context, id, name, options));
   }
 
   /** The runs in the store, in order of id. */
   list(filter?: RunFilter): Promise<RunInfo[]> {
-    return this.#with(({ list }, home) => list(home, filter));
+    return this.#with(({ list }, context) => list(context, filter));
   }
 
   /** Removes a run that is not alive, with its delivery and its checkpoint. */
   remove(id: string): Promise<void> {
-    return this.#with(({ remove }, home) => remove(home, id));
+    return this.#with(({ remove }, context) => remove(context, id));
   }
 
   /** Removes what has outlived `keep` and `retain`. It is safe to run at any time, from any process. */
   reap(options?: ReapOptions): Promise<Reaped[]> {
-    return this.#with(({ reap }, home) => reap(home, options));
+    return this.#with(({ reap }, context) => reap(context, options));
   }
 
   /** An artifact's bytes, with their hash checked. */
   read(ref: string): Promise<Buffer> {
-    return this.#with(({ read }, home) => read(home, ref));
+    return this.#with(({ read }, context) => read(context, ref));
   }
 
   /** An artifact's bytes. If their hash is wrong, the stream fails before its last chunk. */
   stream(ref: string): Readable {
     const open = (): Promise<AsyncIterable<Uint8Array>> =>
-      this.#with(({ chunks }, home) => chunks(home, ref));
+      this.#with(({ chunks }, context) => chunks(context, ref));
     async function* bytes(): AsyncGenerator<Uint8Array> {
       yield* await open();
     }
@@ -164,7 +155,7 @@ export class Workspaces {
 
   /** What was recorded of an artifact. */
   stat(ref: string): Promise<Artifact> {
-    return this.#with(({ stat }, home) => stat(home, ref));
+    return this.#with(({ stat }, context) => stat(context, ref));
   }
 }
 

@@ -1,6 +1,6 @@
 // All that `Workspaces` loads on first use.
 export { chunks, read, stat } from './delivery/artifacts.js';
 export { reap } from './reaper/reaper.js';
-export { Home } from './run/home.js';
+export { Context } from './run/context.js';
 export { apply, changes, get, inspect, list, remove } from './runs.js';
 export { create, resume } from './start.js';

@@ -4,15 +4,18 @@ import { untilAborted } from '../concurrency.js';
 import { hasCode, RootguardError } from '../errors.js';
 import { mkdir } from '../guard/entries.js';
 import { runAsync } from '../native/task.js';
+import { typeAt } from '../tree/entry.js';
 import { flushTree } from '../tree/flush.js';
-import { typeAt } from '../tree/survey.js';
 import { readIndex } from './checkpoint/packs.js';
 import { restore } from './checkpoint/restore.js';
 import { idOfRef } from './delivery/artifacts.js';
 import { readPin } from './inputs/baseline.js';
 import { pin } from './inputs/pin.js';
-import { settleRepin } from './inputs/repin.js';
-import { settle } from './manifest/manifest.js';
+import { recoverRepin } from './inputs/repin.js';
+import { resolveManifest } from './manifest/manifest.js';
+import type { Manifest, PinnedInput, PinnedManifest } from './manifest/types.js';
+import { Claim } from './run/claim.js';
+import type { Context } from './run/context.js';
 import {
   clearStaging,
   PARTS,
@@ -22,25 +25,24 @@ import {
   withStaging,
 } from './run/directory.js';
 import { toStored } from './run/format.js';
-import { Hold } from './run/hold.js';
-import { type Home, messageOf } from './run/home.js';
-import { checkWatch } from './run/meter.js';
 import { checkId, existing, newRecord, type RunRecord } from './run/record.js';
-import type { Manifest, PinnedInput, PinnedManifest, ResumeOptions, Watch } from './types.js';
+import { messageOf } from './run/store-client.js';
+import { checkWatch } from './run/tracker.js';
+import type { ResumeOptions, Watch } from './run/types.js';
 import { Workspace } from './workspace.js';
 
-/** Takes hold of a run and hands it to a workspace, or else lets go of it. */
+/** Claims a run and hands it to a workspace. After a failure it releases the claim. */
 async function start(
-  home: Home,
+  context: Context,
   id: string,
-  prepare: (hold: Hold) => Promise<RunDirectory>,
+  prepare: (claim: Claim) => Promise<RunDirectory>,
 ): Promise<Workspace> {
-  const hold = await Hold.take(home, id, { waits: true });
+  const claim = await Claim.take(context, id, { waits: true });
   try {
-    const hidden = await home.hidden();
-    return new Workspace(hold, await prepare(hold), hidden);
+    const hidden = await context.hidden();
+    return new Workspace(claim, await prepare(claim), hidden);
   } catch (error) {
-    await hold.release();
+    await claim.release();
     throw error;
   }
 }
@@ -50,33 +52,37 @@ function exists(id: string): RootguardError {
   return new RootguardError('workspace_exists', message, { id });
 }
 
-export async function create(home: Home, given: Manifest, watch: Watch = {}): Promise<Workspace> {
-  const manifest = settle(given);
+export async function create(
+  context: Context,
+  given: Manifest,
+  watch: Watch = {},
+): Promise<Workspace> {
+  const manifest = resolveManifest(given);
   checkWatch(watch, 'create');
   const { id } = manifest;
   const inputs = Object.entries(given.inputs ?? {}).map(
     ([name, input]) => [name, { ...input }] as const,
   );
 
-  async function build(hold: Hold): Promise<RunDirectory> {
-    if (hold.record || (await home.runs.run((runs) => typeAt(runs, id)))) throw exists(id);
-    const hidden = await home.hidden();
-    return withStaging(home, id, 'run', async (stage) => {
+  async function build(claim: Claim): Promise<RunDirectory> {
+    if (claim.record || (await context.runs.run((runs) => typeAt(runs, id)))) throw exists(id);
+    const hidden = await context.hidden();
+    return withStaging(context, id, 'run', async (stage) => {
       for (const part of PARTS) await runAsync(mkdir(stage, part));
       const pins: [string, PinnedInput][] = [];
       for (const [name, input] of inputs)
         pins.push([name, await pin(stage, manifest, name, input, hidden, watch)]);
       const text = toStored({ ...manifest, inputs: Object.fromEntries(pins) });
-      const staged = await RunDirectory.complete(home, stage, id, text, { status: 'running' });
+      const staged = await RunDirectory.complete(context, stage, id, text, { status: 'running' });
       watch.signal?.throwIfAborted();
       const { copy } = staged.state;
-      hold.copy = copy;
-      await hold.update({ ...newRecord(id, manifest), copy, manifest: staged.manifestHash });
-      return staged.moveIn(home);
+      claim.copy = copy;
+      await claim.update({ ...newRecord(id, manifest), copy, manifest: staged.manifestHash });
+      return staged.moveIn(context);
     });
   }
   try {
-    return await start(home, id, build);
+    return await start(context, id, build);
   } catch (error) {
     throw hasCode(error, 'workspace_busy') ? exists(id) : error;
   }
@@ -99,15 +105,21 @@ async function authorize(manifest: PinnedManifest, options: ResumeOptions): Prom
 }
 
 /** Checks the pins, and makes `run` the directory of a new epoch. */
-async function takeOver(hold: Hold, run: RunDirectory, watch: Watch, before?: () => Promise<void>) {
+async function takeOver(
+  claim: Claim,
+  run: RunDirectory,
+  watch: Watch,
+  before?: () => Promise<void>,
+) {
   for (const name of Object.keys(run.manifest.inputs)) await runAsync(readPin(run, name, watch));
   const { copy } = run.state;
   const running = { status: 'running', error: null, stoppedAt: null } as const;
-  const epoch = (hold.record as RunRecord).epoch + 1;
+  const epoch = (claim.record as RunRecord).epoch + 1;
   await before?.();
-  if (!hold.record?.delivery) await run.save({ status: 'running', store: hold.home.sharedStore });
-  hold.copy = copy;
-  await hold.update(({ delivery }) => ({
+  if (!claim.record?.delivery)
+    await run.save({ status: 'running', store: claim.context.sharedStore });
+  claim.copy = copy;
+  await claim.update(({ delivery }) => ({
     ...(delivery ? {} : running),
     epoch,
     copy,
@@ -115,37 +127,40 @@ async function takeOver(hold: Hold, run: RunDirectory, watch: Watch, before?: ()
   }));
 }
 
-export function nothingLeft(home: Home, { id, delivery, copy }: RunRecord): RootguardError {
+export function nothingToResume(
+  context: Context,
+  { id, delivery, copy }: RunRecord,
+): RootguardError {
   if (delivery && copy === null) {
     const message = `Run "${id}" is delivered and its directory is gone. workspaces.get(id) has its artifacts.`;
     return new RootguardError('invalid_state', message, { status: 'delivered' });
   }
-  const message = `Run "${id}" has no checkpoint, and no directory beneath ${home.dir}.`;
+  const message = `Run "${id}" has no checkpoint, and no directory beneath ${context.dir}.`;
   return new RootguardError('not_found', message, { id });
 }
 
-async function fromCheckpoint(hold: Hold, record: RunRecord, options: ResumeOptions) {
-  const { home, id } = hold;
-  if (!record.checkpoint) throw nothingLeft(home, record);
-  if (await home.isForeign(id, record)) {
-    const message = `A run "${id}" of another store has its directory beneath ${home.dir}. Resume under another dir.`;
+async function fromCheckpoint(claim: Claim, record: RunRecord, options: ResumeOptions) {
+  const { context, id } = claim;
+  if (!record.checkpoint) throw nothingToResume(context, record);
+  if (await context.isForeign(id, record)) {
+    const message = `A run "${id}" of another store has its directory beneath ${context.dir}. Resume under another dir.`;
     throw new RootguardError('workspace_exists', message, { id });
   }
-  const index = await readIndex(home, id, record.checkpoint, options.signal);
+  const index = await readIndex(context, id, record.checkpoint, options.signal);
   await authorize(parseManifest(index.manifest, id), options);
   // The lease keeps other machines from changing the checkpoint while it is read.
-  await hold.update();
-  return withStaging(home, id, 'run', async (stage) => {
-    const staged = await restore(home, record, index, stage, options);
-    // From now on this directory counts for more than the checkpoint.
+  await claim.update();
+  return withStaging(context, id, 'run', async (stage) => {
+    const staged = await restore(context, record, index, stage, options);
+    // From now on a resume uses this directory and not the checkpoint.
     await runAsync(flushTree(stage));
-    await takeOver(hold, staged, options, () => removeRunDirectory(home, id));
-    return staged.moveIn(home);
+    await takeOver(claim, staged, options, () => removeRunDirectory(context, id));
+    return staged.moveIn(context);
   });
 }
 
 export async function resume(
-  home: Home,
+  context: Context,
   idOrRef: string,
   options: ResumeOptions,
 ): Promise<Workspace> {
@@ -157,14 +172,14 @@ export async function resume(
   }
   const id = idOfRef(idOrRef);
   checkId(id);
-  return start(home, id, async (hold) => {
-    const record = existing(hold.record, id);
-    await clearStaging(home, id);
-    const run = await RunDirectory.open(home, record, settleRepin);
-    if (!run) return fromCheckpoint(hold, record, options);
+  return start(context, id, async (claim) => {
+    const record = existing(claim.record, id);
+    await clearStaging(context, id);
+    const run = await RunDirectory.open(context, record, recoverRepin);
+    if (!run) return fromCheckpoint(claim, record, options);
     try {
       await authorize(parseManifest(run.manifestText, id), options);
-      await takeOver(hold, run, options);
+      await takeOver(claim, run, options);
       return run;
     } catch (error) {
       run.guard.close();

@@ -7,32 +7,24 @@ import { invalidOption } from '../options.js';
 import { Root } from '../root.js';
 import { applyChanges, checkApplyOptions } from './changes/apply.js';
 import { changesOf } from './changes/changes.js';
+import type { Applied, ApplyOptions, Changes } from './changes/types.js';
 import { checkpoint } from './checkpoint/checkpoint.js';
+import type { Checkpoint } from './checkpoint/types.js';
 import { checkpointOf, deliveryOf } from './delivery/artifacts.js';
-import { deliver, labelOf } from './delivery/deliver.js';
+import { deliver, pinOf } from './delivery/deliver.js';
+import type { DeliverOptions, Delivery } from './delivery/types.js';
 import { repin } from './inputs/repin.js';
-import { muffle } from './inputs/streams.js';
+import { deferStreamErrors } from './inputs/streams.js';
 import { rulesOf } from './manifest/manifest.js';
-import { isSpent, retire } from './reaper/retire.js';
+import type { InputSource, Pin, PinnedManifest } from './manifest/types.js';
+import { isDisposable, retire } from './reaper/retire.js';
+import type { Claim } from './run/claim.js';
 import { Commands, type SpawnOptions } from './run/commands.js';
 import type { RunDirectory } from './run/directory.js';
-import type { Hold } from './run/hold.js';
-import { messageOf } from './run/home.js';
-import { checkWatch } from './run/meter.js';
-import { Tenure } from './run/tenure.js';
-import type {
-  Applied,
-  ApplyOptions,
-  Changes,
-  Checkpoint,
-  DeliverOptions,
-  Delivery,
-  InputSource,
-  Pin,
-  PinnedManifest,
-  Status,
-  Watch,
-} from './types.js';
+import { Lifecycle } from './run/lifecycle.js';
+import { messageOf } from './run/store-client.js';
+import { checkWatch } from './run/tracker.js';
+import type { Status, Watch } from './run/types.js';
 
 /** One run: its directory, and the calls that take it from inputs to a delivery. */
 export class Workspace {
@@ -43,11 +35,11 @@ export class Workspace {
   readonly root: Root;
   readonly #run: RunDirectory;
   readonly #commands: Commands;
-  readonly #tenure: Tenure;
+  readonly #lifecycle: Lifecycle;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(hold: Hold, run: RunDirectory, hidden: string[]) {
+  constructor(claim: Claim, run: RunDirectory, hidden: string[]) {
     const rules = rulesOf(run.manifest);
     const guard = Guard.open(run.guard.path, rules);
     this.id = run.id;
@@ -55,19 +47,19 @@ export class Workspace {
     this.root = new Root(guard);
     this.#run = run;
     this.#commands = new Commands({ guard: run.guard, rules, hidden });
-    this.#tenure = new Tenure(hold, run, (why) => {
+    this.#lifecycle = new Lifecycle(claim, run, (why) => {
       guard.seal(why);
       return this.#commands.stop();
     });
   }
 
   get status(): Status {
-    return this.#tenure.status;
+    return this.#lifecycle.status;
   }
 
   /** Aborts when the run leaves `running`. */
   get signal(): AbortSignal {
-    return this.#tenure.signal;
+    return this.#lifecycle.signal;
   }
 
   /** A copy of what `manifest.json` holds. */
@@ -90,7 +82,7 @@ export class Workspace {
     }
     if (text === undefined) throw invalidOption('progress', 'a JSON value');
     const saved = JSON.parse(text);
-    await this.#tenure.holding('save progress', () => this.#run.save({ progress: saved }));
+    await this.#lifecycle.withClaim('save progress', () => this.#run.save({ progress: saved }));
   }
 
   /** Starts a command that the operating system confines to the run. It stops when the run does. */
@@ -101,7 +93,7 @@ export class Workspace {
     args?: readonly string[] | SpawnOptions,
     options?: SpawnOptions,
   ): ChildProcess {
-    if (this.status !== 'running') throw this.#tenure.cannot('start a command');
+    if (this.status !== 'running') throw this.#lifecycle.cannot('start a command');
     return this.#commands.spawn(command, args as string[], options);
   }
 
@@ -110,53 +102,55 @@ export class Workspace {
     checkWatch(options, 'deliver', ['verify', 'currentVersions']);
     if (options.verify !== undefined && typeof options.verify !== 'function')
       throw invalidOption('verify', 'a function');
-    const tenure = this.#tenure;
-    const stored = await tenure.delivering((hold, queue) =>
-      deliver(hold, this.#run, queue, tenure.watching(options)),
+    const lifecycle = this.#lifecycle;
+    const stored = await lifecycle.delivering((claim, queue) =>
+      deliver(claim, this.#run, queue, lifecycle.withRunSignal(options)),
     );
-    return deliveryOf(tenure.home, this.id, stored);
+    return deliveryOf(lifecycle.context, this.id, stored);
   }
 
   /** Pins an input again: from `source`, or by default from the path that it came from. */
   async repin(name: string, source: InputSource = {}, options: Watch = {}): Promise<Pin> {
-    muffle([source]);
+    deferStreamErrors([source]);
     checkWatch(options, 'repin');
-    const tenure = this.#tenure;
-    return tenure.holding('repin', async (hold) => {
-      if (this.status !== 'running') throw tenure.cannot('repin');
-      return labelOf(await repin(hold, this.#run, name, source, tenure.watching(options)));
+    const lifecycle = this.#lifecycle;
+    return lifecycle.withClaim('repin', async (claim) => {
+      if (this.status !== 'running') throw lifecycle.cannot('repin');
+      return pinOf(await repin(claim, this.#run, name, source, lifecycle.withRunSignal(options)));
     });
   }
 
   /** How `work/NAME` differs from the editable input as it was pinned or last applied. */
   changes(name: string): Promise<Changes> {
-    return this.#tenure.holding('show changes', () => runAsync(changesOf(this.#run, name)));
+    return this.#lifecycle.withClaim('show changes', () => runAsync(changesOf(this.#run, name)));
   }
 
   /** Writes an editable input's changes to its source, unless any of them conflicts. */
   async apply(name: string, options: ApplyOptions = {}): Promise<Applied> {
     checkApplyOptions(options);
-    return this.#tenure.holding('apply', (hold) => applyChanges(hold, this.#run, name, options));
+    return this.#lifecycle.withClaim('apply', (claim) =>
+      applyChanges(claim, this.#run, name, options),
+    );
   }
 
   /** Stores the run and its progress, so that it can be resumed without its directory. */
   async checkpoint(options: Watch = {}): Promise<Checkpoint> {
     checkWatch(options, 'checkpoint');
-    const watch = this.#tenure.watching(options);
-    const stored = await this.#tenure.holding('checkpoint', (hold) =>
-      checkpoint(hold, this.#run, watch),
+    const watch = this.#lifecycle.withRunSignal(options);
+    const stored = await this.#lifecycle.withClaim('checkpoint', (claim) =>
+      checkpoint(claim, this.#run, watch),
     );
     return checkpointOf(this.id, stored);
   }
 
   /** Stops a running run as `cancelled`. It can be resumed. */
   cancel(reason?: unknown): Promise<void> {
-    return this.#tenure.stop('cancelled', reason);
+    return this.#lifecycle.stop('cancelled', reason);
   }
 
   /** Stops a running run as `failed`. It can be resumed. */
   fail(error: unknown): Promise<void> {
-    return this.#tenure.stop('failed', error);
+    return this.#lifecycle.stop('failed', error);
   }
 
   /** Suspends a running run. The directory goes only if all that it holds was delivered or applied. */
@@ -168,19 +162,19 @@ export class Workspace {
   async #close(): Promise<void> {
     const run = this.#run;
     try {
-      await this.#tenure.stop('suspended');
+      await this.#lifecycle.stop('suspended');
       if (this.status !== 'delivered') return;
-      await this.#tenure.holding('close', async (hold) => {
-        if (hold.record && (await isSpent(run, hold.record))) {
+      await this.#lifecycle.withClaim('close', async (claim) => {
+        if (claim.record && (await isDisposable(run, claim.record))) {
           this.root.close();
-          await retire(hold, run, true);
+          await retire(claim, run, true);
         }
       });
     } catch (error) {
       // The run is another's now, or the reaper has been here: nothing is left to close.
       if (!hasCode(error, 'workspace_busy', 'invalid_state')) throw error;
     } finally {
-      await this.#tenure.end();
+      await this.#lifecycle.end();
       this.root.close();
       run.guard.close();
     }

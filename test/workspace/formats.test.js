@@ -46,7 +46,7 @@ test.each([
 ])('a later format in %s is refused', async (path) => {
   const { dir, resume } = openFixture();
   plant(dir, {
-    [path]: fs.readFileSync(join(dir, path), 'utf8').replace(/"format": ?1/, '"format":2'),
+    [path]: fs.readFileSync(join(dir, path), 'utf8').replace(/"format": ?1/, '"format":3'),
   });
   expect(await failureOf(() => resume('suspended'))).toMatchObject(coded('unsupported_format'));
 });

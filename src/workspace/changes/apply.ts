@@ -14,15 +14,16 @@ import { Flag, Op } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { checkOptions, invalidOption } from '../../options.js';
 import { removeEmpty } from '../../store/local.js';
+import { inDirectory, joinPaths, typeAt } from '../../tree/entry.js';
 import { type Leaf, openListed } from '../../tree/hash.js';
-import { beneath, discard, inside, typeAt } from '../../tree/survey.js';
+import { discard } from '../../tree/remove.js';
 import { type Baseline, inputOf } from '../inputs/baseline.js';
-import { type Source, withSource } from '../inputs/source.js';
+import { type SourceTree, withSource } from '../inputs/source.js';
 import { coverOf } from '../manifest/manifest.js';
+import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
-import type { Hold } from '../run/hold.js';
-import type { Applied, ApplyOptions } from '../types.js';
 import { describe, differences, editableBaseline } from './changes.js';
+import type { Applied, ApplyOptions } from './types.js';
 import { compare, type Step, writeDeletion, writeEntry } from './write-back.js';
 
 const WRITES_AT_ONCE = 8;
@@ -63,7 +64,7 @@ function* leadsAstray({ handle, spellings }: Guard, scope: Scope, path: string):
   }
 }
 
-function* isSafeLink({ run, name }: Baseline, source: Source, link: Leaf): Task<boolean> {
+function* isSafeLink({ run, name }: Baseline, source: SourceTree, link: Leaf): Task<boolean> {
   const scope = run.scope.at(`work/${name}`);
   const spelled = spelledBy(link);
   // A link named like a directory on the way to a protected entry would stand in for that entry.
@@ -73,13 +74,15 @@ function* isSafeLink({ run, name }: Baseline, source: Source, link: Leaf): Task<
   )
     return false;
   if (source.isOurs(spelled) || (yield* leadsAstray(source.guard, scope, spelled))) return false;
-  return !(yield* inside(run.guard, `work/${name}`, (copy) => leadsAstray(copy, scope, spelled)));
+  return !(yield* inDirectory(run.guard, `work/${name}`, (copy) =>
+    leadsAstray(copy, scope, spelled),
+  ));
 }
 
 /** Copies a file to where the agent cannot change it, and where it serves as the next baseline. */
 function* keepBytes(baseline: Baseline, { path, sha256 }: Leaf): Task<void> {
   const { run, name } = baseline;
-  const place = beneath(`work/${name}`, path);
+  const place = joinPaths(`work/${name}`, path);
   const file = yield* openListed(run.guard, place);
   const copy =
     file && (yield* file.closeAfter(writeAtomic(run.guard, baseline.placeFor(sha256), file)));
@@ -89,7 +92,7 @@ function* keepBytes(baseline: Baseline, { path, sha256 }: Leaf): Task<void> {
 }
 
 async function write(
-  hold: Hold,
+  claim: Claim,
   baseline: Baseline,
   source: Guard,
   steps: Step[],
@@ -101,11 +104,11 @@ async function write(
   await mapLimit([...unkept.values()], WRITES_AT_ONCE, (file) =>
     runAsync(keepBytes(baseline, file)),
   );
-  await hold.update();
+  await claim.update();
 
   const inTurn = (some: Step[], act: (step: Step) => Task<void>): Promise<unknown> =>
     mapLimit(some, WRITES_AT_ONCE, async (step) => {
-      hold.checkNotLost();
+      claim.checkNotLost();
       await runAsync(act(step));
       baseline.advance(step.path, step.after);
     });
@@ -129,12 +132,12 @@ async function write(
 }
 
 export async function applyChanges(
-  hold: Hold,
+  claim: Claim,
   run: RunDirectory,
   name: string,
   { only, dryRun }: ApplyOptions,
 ): Promise<Applied> {
-  if (hold.home.lease !== undefined) await hold.update();
+  if (claim.context.lease !== undefined) await claim.update();
   const baseline = await runAsync(editableBaseline(run, name));
   const { from, archive, type } = inputOf(run, name);
   if (from === undefined || archive !== undefined)
@@ -151,7 +154,7 @@ export async function applyChanges(
   const covers = coverOf(only?.filter((path) => !paths.has(path)) ?? ['**']);
   const chosen = all.filter(({ path }) => exact.has(path || name) || covers(path || name));
 
-  return withSource(name, from, await hold.home.hidden(), async (source) => {
+  return withSource(name, from, await claim.context.hidden(), async (source) => {
     if ((source.path === '') !== (type === 'directory'))
       throw new RootguardError('version_conflict', `${from} is no longer a ${type}.`, {
         path: from,
@@ -164,10 +167,10 @@ export async function applyChanges(
         source.isOurs(path) ||
         (after?.type === 'l' && !(await runAsync(isSafeLink(baseline, source, after))));
       if (isBarred) skipped.push(path);
-      else steps.push({ ...difference, place: beneath(source.path, path) });
+      else steps.push({ ...difference, place: joinPaths(source.path, path) });
     }
     const inTheWay = await runAsync(compare(source.guard, steps));
-    if (!dryRun && steps.length > 0) await write(hold, baseline, source.guard, steps, inTheWay);
+    if (!dryRun && steps.length > 0) await write(claim, baseline, source.guard, steps, inTheWay);
     return { files: steps.map((step) => describe(name, step)), skipped };
   });
 }

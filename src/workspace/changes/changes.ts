@@ -3,13 +3,14 @@ import { RootguardError } from '../../errors.js';
 import { toBytes } from '../../native/names.js';
 import type { Task } from '../../native/task.js';
 import { unifiedDiff } from '../../text/diff.js';
+import { isExecutable, joinPaths } from '../../tree/entry.js';
 import { byPath, type Leaf, openListed } from '../../tree/hash.js';
-import { beneath, isExecutable, type Keep, scan } from '../../tree/survey.js';
+import { type EntryFilter, hashTree } from '../../tree/survey.js';
 import { Baseline, inputOf } from '../inputs/baseline.js';
 import { ignoredBy } from '../inputs/ignore.js';
 import { scopeOfInput } from '../inputs/source.js';
 import type { RunDirectory } from '../run/directory.js';
-import type { Change, Changes } from '../types.js';
+import type { Change, Changes } from './types.js';
 
 const LARGEST_COMPARED = 16 * 1024 * 1024;
 const LONGEST_DIFF = 64 * 1024 * 1024;
@@ -50,12 +51,14 @@ export function* differences(
   const isIgnored = ignoredBy(inputOf(run, name));
   const either = scopeOfInput(run.scope, name);
   const copy = run.scope.at(`work/${name}`);
-  const keep: Keep = (entry) => {
+  const keep: EntryFilter = (entry) => {
     const scope = copy.at(entry.path);
     const isOpen = entry.type === 'd' ? !scope.readOnly : scope.isWritable;
     return isOpen && !either.at(entry.path).denied && (entry.path === '' || !isIgnored(entry));
   };
-  const now = new Map((yield* scan(run.guard, place, { keep })).map((leaf) => [leaf.path, leaf]));
+  const now = new Map(
+    (yield* hashTree(run.guard, place, { keep })).map((leaf) => [leaf.path, leaf]),
+  );
   const found: Difference[] = [];
   for (const path of new Set([...baseline.leaves.keys(), ...now.keys()])) {
     const pair = { path, before: baseline.leaves.get(path), after: now.get(path) };
@@ -97,7 +100,7 @@ export function* changesOf(run: RunDirectory, name: string): Task<Changes> {
       continue;
     }
     const old = before ? yield* bytesOf(run, before, baseline.placeOf(before)) : null;
-    const now = after ? yield* bytesOf(run, after, beneath(`work/${name}`, path)) : null;
+    const now = after ? yield* bytesOf(run, after, joinPaths(`work/${name}`, path)) : null;
     const modes = { before: before && gitMode(before), after: after && gitMode(after) };
     // To git, a file that becomes a link is deleted and then added.
     diff +=

@@ -11,8 +11,9 @@ import type { OpenFile } from '../../guard/open-file.js';
 import { Route } from '../../guard/route.js';
 import { temporaryName } from '../../guard/temporary.js';
 import type { Task } from '../../native/task.js';
+import { inDirectory, isExecutable, makeLink } from '../../tree/entry.js';
 import { hashEntries, type Leaf, type Measured } from '../../tree/hash.js';
-import { inside, isExecutable, makeLink, scan, survey } from '../../tree/survey.js';
+import { hashTree, survey } from '../../tree/survey.js';
 import { changesMode, type Difference, hasSameContent } from './changes.js';
 
 /** A change, with its path in the source, and what is there now. */
@@ -97,7 +98,7 @@ function* inParent(
   place: string,
   use: (parent: Guard, name: string) => Task<unknown>,
 ): Task<void> {
-  yield* inside(source, parentOf(place), (parent) =>
+  yield* inDirectory(source, parentOf(place), (parent) =>
     use(parent, place.slice(place.lastIndexOf('/') + 1)),
   );
 }
@@ -106,7 +107,7 @@ function* inParent(
 function replaceEntry(source: Guard, { place, found }: Step, target?: string): Task<void> {
   return inParent(source, place, function* (parent, name) {
     yield* withLock(parent, {}, function* () {
-      const [now] = yield* scan(parent, name, { foreign: true });
+      const [now] = yield* hashTree(parent, name, { foreign: true });
       if (!hasSameContent(now, found))
         throw versionConflict(place, found?.sha256 ?? null, now?.sha256 ?? null);
       if (target === undefined) return yield* unlink(parent, name);

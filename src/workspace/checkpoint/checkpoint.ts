@@ -4,17 +4,18 @@ import { hasCode } from '../../errors.js';
 import { isTemporary } from '../../guard/temporary.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { hashEntries, type Leaf, type Measured, totalSize } from '../../tree/hash.js';
-import { type Keep, survey } from '../../tree/survey.js';
+import { type EntryFilter, survey } from '../../tree/survey.js';
 import { APPLIED, checkPin } from '../inputs/baseline.js';
 import { ignoredBy } from '../inputs/ignore.js';
+import type { Claim } from '../run/claim.js';
 import { MANIFEST, type RunDirectory } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
-import type { Hold } from '../run/hold.js';
-import { Meter } from '../run/meter.js';
 import { drain, readObject } from '../run/objects.js';
+import { publish, sweep } from '../run/publish.js';
 import { checkpointedAt, type StoredCheckpoint } from '../run/record.js';
 import { STATE } from '../run/state.js';
-import type { Watch } from '../types.js';
+import { Tracker } from '../run/tracker.js';
+import type { Watch } from '../run/types.js';
 import { Packer } from './packer.js';
 import { encodeIndex, type Pack, readBlobs, readIndex, soleBlob } from './packs.js';
 
@@ -24,14 +25,14 @@ export interface CheckpointOptions extends Watch {
   isLast?: boolean;
 }
 
-function* listRun(run: RunDirectory, meter: Meter, omitted: string[]): Task<Measured[]> {
+function* listRun(run: RunDirectory, tracker: Tracker, omitted: string[]): Task<Measured[]> {
   const ignoring = new Map(
     Object.entries(run.manifest.inputs).map(([name, pin]) => [
       name,
       ignoredBy(pin.editable ? pin : {}),
     ]),
   );
-  const belongs: Keep = ({ path, type }) => {
+  const belongs: EntryFilter = ({ path, type }) => {
     const [part, name = '', ...rest] = path.split('/');
     if (path === STATE || path === MANIFEST || isTemporary(path.slice(path.lastIndexOf('/') + 1)))
       return false;
@@ -46,7 +47,7 @@ function* listRun(run: RunDirectory, meter: Meter, omitted: string[]): Task<Meas
     mount: (path) => omitted.push(path),
     keep(entry) {
       if (!belongs(entry)) return false;
-      meter.count();
+      tracker.count();
       return true;
     },
   });
@@ -72,14 +73,14 @@ async function unlessCorrupt<T>(reading: Promise<T>): Promise<T | undefined> {
 
 /** The last checkpoint's packs that are there and at least half in use. */
 async function reusablePacks(
-  { home, id, record }: Hold,
+  { context, id, record }: Claim,
   needed: ReadonlySet<string>,
   { signal, isLast }: CheckpointOptions,
 ): Promise<Pack[]> {
   const last = record?.checkpoint;
-  const index = last && (await unlessCorrupt(readIndex(home, id, last, signal)));
+  const index = last && (await unlessCorrupt(readIndex(context, id, last, signal)));
   if (!index) return [];
-  const present = new Set(await home.collect((store) => store.list(id)));
+  const present = new Set(await context.store.collect((store) => store.list(id)));
   const packs: Pack[] = [];
   for (const pack of index.packs) {
     const key = checkpointedAt(id, pack.key);
@@ -88,7 +89,7 @@ async function reusablePacks(
       continue;
     if (isLast) {
       const sole = soleBlob(pack);
-      const reading = sole ? drain(readObject(home, key, sole)) : readBlobs(home, id, pack);
+      const reading = sole ? drain(readObject(context, key, sole)) : readBlobs(context, id, pack);
       if (!(await unlessCorrupt(reading.then(() => true)))) continue;
     }
     packs.push(pack);
@@ -97,23 +98,23 @@ async function reusablePacks(
 }
 
 export async function checkpoint(
-  hold: Hold,
+  claim: Claim,
   run: RunDirectory,
   options: CheckpointOptions,
 ): Promise<StoredCheckpoint> {
-  const meter = new Meter('checkpoint', options, run.manifest);
+  const tracker = new Tracker('checkpoint', options, run.manifest);
   const omitted: string[] = [];
-  if (hold.home.lease !== undefined) await hold.update();
-  const listed = await runAsync(listRun(run, meter, omitted));
-  meter.expect(listed);
-  const hashing = new Meter('checkpoint', { signal: options.signal }, run.manifest);
+  if (claim.context.lease !== undefined) await claim.update();
+  const listed = await runAsync(listRun(run, tracker, omitted));
+  tracker.expect(listed);
+  const hashing = new Tracker('checkpoint', { signal: options.signal }, run.manifest);
   const leaves = await runAsync(hashEntries(run.guard, listed, hashing.advance));
   checkPins(run, leaves);
   const files = leaves.filter(({ type }) => type === 'f');
-  const packs = await reusablePacks(hold, new Set(files.map(({ sha256 }) => sha256)), options);
+  const packs = await reusablePacks(claim, new Set(files.map(({ sha256 }) => sha256)), options);
 
-  const record = await hold.publish(async (put) => {
-    const packer = new Packer(run, packs, put, meter);
+  const record = await publish(claim, async (put) => {
+    const packer = new Packer(run, packs, put, tracker);
     const entries = [
       ...listed.filter(({ type }) => type === 'd'),
       ...(await packer.addAll(files)),
@@ -133,6 +134,6 @@ export async function checkpoint(
     };
   });
   // The checkpoint stands even if the packs that it replaced have to wait for a later sweep.
-  await hold.sweep().catch(() => {});
+  await sweep(claim).catch(() => {});
   return record.checkpoint as StoredCheckpoint;
 }

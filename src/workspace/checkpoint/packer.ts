@@ -4,10 +4,10 @@ import { chunksOf } from '../../store/chunks.js';
 import { inBatches, type Leaf, openListed, readBatch, totalSize } from '../../tree/hash.js';
 import { newKey } from '../manifest/manifest.js';
 import type { RunDirectory } from '../run/directory.js';
-import type { Put } from '../run/hold.js';
-import type { Meter } from '../run/meter.js';
 import type { Fingerprint } from '../run/objects.js';
+import type { Put } from '../run/publish.js';
 import { checkpointedAt } from '../run/record.js';
+import type { Tracker } from '../run/tracker.js';
 import type { Pack } from './packs.js';
 
 const PACK_SIZE = 4 * 1024 * 1024;
@@ -23,7 +23,7 @@ export class Packer {
     readonly run: RunDirectory,
     readonly packs: Pack[],
     readonly put: Put,
-    readonly meter: Meter,
+    readonly tracker: Tracker,
   ) {
     this.#held = new Set(packs.flatMap(({ blobs }) => blobs.map(({ sha256 }) => sha256)));
   }
@@ -35,7 +35,7 @@ export class Packer {
     })();
     await this.put(checkpointedAt(this.run.id, key), stream, {
       size,
-      signal: this.meter.watch.signal,
+      signal: this.tracker.watch.signal,
     });
     return key;
   }
@@ -47,7 +47,7 @@ export class Packer {
     for (const some of inBatches(files)) {
       const unsent: Leaf[] = [];
       for (const file of some) (this.#held.has(file.sha256) ? stored : unsent).push(file);
-      this.meter.advance(totalSize(some) - totalSize(unsent));
+      this.tracker.advance(totalSize(some) - totalSize(unsent));
       for (const [file, bytes] of await runAsync(readBatch(guard, unsent))) {
         const sha256 = bytes ? await this.#addSmall(bytes) : await this.#addLarge(file);
         if (sha256) stored.push({ ...file, sha256 });
@@ -59,7 +59,7 @@ export class Packer {
 
   async #addSmall(bytes: Buffer): Promise<string> {
     const sha256 = hash('sha256', bytes);
-    this.meter.add(bytes.length);
+    this.tracker.add(bytes.length);
     if (this.#held.has(sha256)) return sha256;
     this.#held.add(sha256);
     this.#blobs.push({ sha256, size: bytes.length });
@@ -77,12 +77,12 @@ export class Packer {
     this.#blobs = [];
     this.#pieces = [];
     this.#size = 0;
-    this.meter.advance();
+    this.tracker.advance();
   }
 
   async #addLarge(leaf: Leaf): Promise<string | undefined> {
     if (this.#held.has(leaf.sha256)) {
-      this.meter.advance(leaf.size);
+      this.tracker.advance(leaf.size);
       return leaf.sha256;
     }
     const file = await runAsync(openListed(this.run.guard, leaf.path));
@@ -98,7 +98,7 @@ export class Packer {
     }
     let key: string;
     try {
-      key = await this.send(hashing(this.meter.along(chunksOf(file, true))), file.stats.size);
+      key = await this.send(hashing(this.tracker.through(chunksOf(file, true))), file.stats.size);
     } catch (error) {
       // A store that failed before it asked for a chunk has left the file open.
       await runAsync(file.close()).catch(() => {});

@@ -4,9 +4,9 @@ import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { breathe, runAsync } from '../../native/task.js';
 import { totalSize } from '../../tree/hash.js';
-import { FORMAT, parseStored } from '../run/format.js';
-import type { Home } from '../run/home.js';
-import { damaged, type Fingerprint, objectChunks, readObject, whole } from '../run/objects.js';
+import type { Context } from '../run/context.js';
+import { FORMAT, type Format, parseStored } from '../run/format.js';
+import { damaged, type Fingerprint, objectChunks, readAll, readObject } from '../run/objects.js';
 import { checkpointedAt, type StoredCheckpoint } from '../run/record.js';
 
 const LINES_AT_A_STRETCH = 4096;
@@ -36,7 +36,7 @@ export interface Index {
   entries: Entry[];
 }
 
-type Header = Pick<Index, 'manifest' | 'progress'> & { format: typeof FORMAT };
+type Header = Pick<Index, 'manifest' | 'progress'> & { format: Format };
 type Row =
   | [kind: 'pack', key: string, blobs: [sha256: string, size: number][]]
   | [type: 'd' | 'f' | 'l', path: string, mode: number, blobOrTarget?: number | string];
@@ -63,13 +63,13 @@ export async function encodeIndex({ manifest, progress, packs, entries }: Index)
 }
 
 export async function readIndex(
-  home: Home,
+  context: Context,
   id: string,
   checkpoint: StoredCheckpoint,
   signal?: AbortSignal,
 ): Promise<Index> {
-  const stored = readObject(home, checkpointedAt(id, checkpoint.key), checkpoint, signal);
-  const lines = await promisify(gunzip)(await whole(stored, checkpoint.size));
+  const stored = readObject(context, checkpointedAt(id, checkpoint.key), checkpoint, signal);
+  const lines = await promisify(gunzip)(await readAll(stored, checkpoint.size));
   let at = 0;
   const nextLine = (): string => {
     const start = at;
@@ -101,18 +101,18 @@ export async function readIndex(
 
 /** Reads a pack of several blobs, and checks each. */
 export async function readBlobs(
-  home: Home,
+  context: Context,
   id: string,
   pack: Pack,
   signal?: AbortSignal,
 ): Promise<[sha256: string, bytes: Buffer][]> {
   const key = checkpointedAt(id, pack.key);
-  const all = await whole(objectChunks(home, key, signal), totalSize(pack.blobs));
+  const all = await readAll(objectChunks(context, key, signal), totalSize(pack.blobs));
   let end = 0;
   return pack.blobs.map(({ sha256, size }) => {
     end += size;
     const bytes = all.subarray(end - size, end);
-    if (hash('sha256', bytes) !== sha256) throw damaged(home, key);
+    if (hash('sha256', bytes) !== sha256) throw damaged(context, key);
     return [sha256, bytes];
   });
 }

@@ -8,13 +8,13 @@ import { toNative } from '../../native/names.js';
 import { Flag, Op, type Request } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { each, errorOf, hasFailed } from '../../tree/each.js';
-import { makeLink } from '../../tree/survey.js';
+import { makeLink } from '../../tree/entry.js';
+import type { Context } from '../run/context.js';
 import { RunDirectory } from '../run/directory.js';
-import type { Home } from '../run/home.js';
-import { Meter } from '../run/meter.js';
 import { readObject } from '../run/objects.js';
 import { checkpointedAt, type RunRecord } from '../run/record.js';
-import type { Watch } from '../types.js';
+import { Tracker } from '../run/tracker.js';
+import type { Watch } from '../run/types.js';
 import { type Entry, type Index, type Pack, readBlobs, soleBlob } from './packs.js';
 
 const PACKS_AT_ONCE = 4;
@@ -39,7 +39,7 @@ function makeAll<T extends Entry>(
 
 /** Fills `stage`, an empty directory. */
 export async function restore(
-  home: Home,
+  context: Context,
   { id, status }: RunRecord,
   index: Index,
   stage: Guard,
@@ -58,22 +58,22 @@ export async function restore(
     users.delete(sha256);
     return files;
   };
-  const meter = new Meter('restore', watch);
-  meter.expect(index.packs.flatMap(({ blobs }) => blobs));
+  const tracker = new Tracker('restore', watch);
+  tracker.expect(index.packs.flatMap(({ blobs }) => blobs));
 
   async function unpack(pack: Pack): Promise<void> {
     const sole = soleBlob(pack);
     if (sole) {
       const [first, ...others] = take(sole.sha256);
       if (!first) return;
-      const chunks = readObject(home, checkpointedAt(id, pack.key), sole, signal);
-      await runAsync(writeAtomic(stage, first.path, meter.along(chunks), { mode: 0o600 }));
+      const chunks = readObject(context, checkpointedAt(id, pack.key), sole, signal);
+      await runAsync(writeAtomic(stage, first.path, tracker.through(chunks), { mode: 0o600 }));
       for (const { path } of others)
         await runAsync(copyFile(stage, first.path, path, Flag.Exclusive | Flag.Durable));
       return;
     }
-    const files = (await readBlobs(home, id, pack, signal)).flatMap(([sha256, bytes]) => {
-      meter.add(bytes.length);
+    const files = (await readBlobs(context, id, pack, signal)).flatMap(([sha256, bytes]) => {
+      tracker.add(bytes.length);
       return take(sha256).map((file) => ({ ...file, bytes }));
     });
     await runAsync(
@@ -87,7 +87,7 @@ export async function restore(
         bytes,
       ]),
     );
-    meter.advance();
+    tracker.advance();
   }
 
   const directories = ofType('d');
@@ -113,7 +113,7 @@ export async function restore(
     ]);
   }
   await runAsync(finish());
-  return RunDirectory.complete(home, stage, id, index.manifest, {
+  return RunDirectory.complete(context, stage, id, index.manifest, {
     status,
     progress: index.progress,
   });

@@ -10,13 +10,16 @@ import { isRefusal } from '../../guard/refusal.js';
 import { isTemporary } from '../../guard/temporary.js';
 import { Flag } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
+import { copyOne } from '../../tree/duplicate.js';
+import { inDirectory, isExecutable, reclaimAlong, typeAt } from '../../tree/entry.js';
 import { byPath, hashEntries, type Measured, measure } from '../../tree/hash.js';
-import { copyOne, inside, isExecutable, reclaimAlong, survey, typeAt } from '../../tree/survey.js';
+import { survey } from '../../tree/survey.js';
 import { scopeOf } from '../manifest/manifest.js';
+import type { Output } from '../manifest/types.js';
 import type { RunDirectory } from '../run/directory.js';
-import { Meter } from '../run/meter.js';
 import type { StoredFile } from '../run/record.js';
-import type { Output, Watch } from '../types.js';
+import { Tracker } from '../run/tracker.js';
+import type { Watch } from '../run/types.js';
 import { typeFault, typeOfName } from './media.js';
 
 const COPIES_AT_ONCE = 8;
@@ -66,15 +69,18 @@ function refuse(run: RunDirectory, violations: Violation[]): void {
 }
 
 /** Lists outputs/, without temporary files. A mount counts as an entry of an unknown type. */
-export function* listOutputs(run: RunDirectory, meter = new Meter('stage', {})): Task<Measured[]> {
+export function* listOutputs(
+  run: RunDirectory,
+  tracker = new Tracker('stage', {}),
+): Task<Measured[]> {
   yield* reclaimAlong(run.guard, 'outputs');
   if ((yield* typeAt(run.guard, 'outputs')) !== 'd') return [];
   const mounts = new Set<string>();
-  const entries = yield* inside(run.guard, 'outputs', (top) =>
+  const entries = yield* inDirectory(run.guard, 'outputs', (top) =>
     survey(top, {
       mount: (path) => mounts.add(path),
       keep({ path }) {
-        meter.count();
+        tracker.count();
         return !isTemporary(path.slice(path.lastIndexOf('/') + 1));
       },
     }),
@@ -138,15 +144,15 @@ export async function stageOutputs(
   stage: Guard,
   watch: Watch,
 ): Promise<{ files: StoredFile[]; skipped: string[] }> {
-  const meter = new Meter('stage', watch, run.manifest);
-  const { chosen, skipped } = select(run, await runAsync(listOutputs(run, meter)));
+  const tracker = new Tracker('stage', watch, run.manifest);
+  const { chosen, skipped } = select(run, await runAsync(listOutputs(run, tracker)));
   const entries = [...chosen.values()].map(({ entry }) => entry).sort(byPath);
-  meter.expect(entries);
+  tracker.expect(entries);
   const violations: Violation[] = [];
   for (const path of directoriesAbove(chosen.keys())) await runAsync(mkdirs(stage, path));
   await mapLimit(entries, COPIES_AT_ONCE, async ({ path }) => {
     try {
-      const copying = copyOne(run.guard, `outputs/${path}`, stage, path, meter, Flag.SingleLink);
+      const copying = copyOne(run.guard, `outputs/${path}`, stage, path, tracker, Flag.SingleLink);
       if (!(await runAsync(copying)))
         violations.push({ name: path, problem: 'was removed or replaced' });
     } catch (error) {

@@ -7,15 +7,17 @@ import { under } from '../../guard/spelling.js';
 import { milliseconds } from '../../store/duration.js';
 import { checkInputs, stale } from '../inputs/freshness.js';
 import { newKey } from '../manifest/manifest.js';
+import type { Pin, PinnedInput } from '../manifest/types.js';
+import type { Claim } from '../run/claim.js';
 import { type RunDirectory, withStaging } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
-import type { Hold } from '../run/hold.js';
-import { messageOf } from '../run/home.js';
-import { Meter } from '../run/meter.js';
-import { fileChunks, verified, whole } from '../run/objects.js';
+import { fileChunks, readAll, verified } from '../run/objects.js';
+import { publish } from '../run/publish.js';
 import { deliveredAt, type StoredDelivery, type StoredFile } from '../run/record.js';
-import type { DeliverOptions, Pin, PinnedInput, StagedFile } from '../types.js';
+import { messageOf } from '../run/store-client.js';
+import { Tracker } from '../run/tracker.js';
 import { stageOutputs } from './contract.js';
+import type { DeliverOptions, StagedFile } from './types.js';
 
 const DEFAULT_RETAIN = milliseconds('30d') as number;
 const SMALL_AT_ONCE = 16;
@@ -23,7 +25,7 @@ const LARGE = 2 * 1024 * 1024;
 
 type Options = DeliverOptions & { signal: AbortSignal };
 
-export function labelOf({ sha256, size, version, pinnedAt, freshness }: PinnedInput): Pin {
+export function pinOf({ sha256, size, version, pinnedAt, freshness }: PinnedInput): Pin {
   return { sha256, size, version, pinnedAt, freshness };
 }
 
@@ -37,7 +39,7 @@ function bytesOf(stage: Guard, file: StoredFile, reuse: boolean): AsyncGenerator
 
 function stagedFile(stage: Guard, file: StoredFile): StagedFile {
   async function read(encoding?: BufferEncoding): Promise<Buffer | string> {
-    const bytes = await whole(bytesOf(stage, file, true), file.size);
+    const bytes = await readAll(bytesOf(stage, file, true), file.size);
     return encoding ? bytes.toString(encoding) : bytes;
   }
   return {
@@ -67,8 +69,8 @@ async function judge(
   throw new RootguardError('verification_failed', `Nothing was delivered, as ${why}.`, { cause });
 }
 
-async function publish(
-  hold: Hold,
+async function storeDelivery(
+  claim: Claim,
   run: RunDirectory,
   stage: Guard,
   { files, skipped }: Pick<StoredDelivery, 'files' | 'skipped'>,
@@ -77,12 +79,12 @@ async function publish(
   const { signal } = options;
   const { retain, inputs: pins } = run.manifest;
   const key = newKey();
-  const meter = new Meter('store', options);
-  meter.expect(files);
-  await hold.publish(async (put) => {
+  const tracker = new Tracker('store', options);
+  tracker.expect(files);
+  await publish(claim, async (put) => {
     const send = (file: StoredFile): Promise<void> => {
       const { name, size, type, executable } = file;
-      const chunks = meter.along(bytesOf(stage, file, true));
+      const chunks = tracker.through(bytesOf(stage, file, true));
       return put(deliveredAt(run.id, key, name), chunks, { size, type, executable, signal });
     };
     // A store may buffer several parts of each large file.
@@ -100,7 +102,7 @@ async function publish(
 
     const now = Date.now();
     const inputs = Object.fromEntries(
-      Object.entries(pins).map(([name, pin]) => [name, labelOf(pin)]),
+      Object.entries(pins).map(([name, pin]) => [name, pinOf(pin)]),
     );
     const expiresAt = isoTime(now + (retain ?? DEFAULT_RETAIN));
     const delivery = { key, expiresAt, expired: false, files, inputs, skipped };
@@ -127,27 +129,27 @@ function withWhereabouts(error: unknown, path: string): unknown {
 
 /** `queue` orders the run's other work. `verify` runs outside it, so that it may use the workspace. */
 export async function deliver(
-  hold: Hold,
+  claim: Claim,
   run: RunDirectory,
   queue: Queue,
   options: Options,
 ): Promise<void> {
-  const { home, id } = hold;
+  const { context, id } = claim;
   try {
-    await withStaging(home, id, 'out', async (stage) => {
+    await withStaging(context, id, 'out', async (stage) => {
       const { inputs, ...staged } = await queue.add(async () => {
-        if (home.lease !== undefined) await hold.update();
-        await checkInputs(home, run, options);
+        if (context.lease !== undefined) await claim.update();
+        await checkInputs(context, run, options);
         return { inputs: run.manifest.inputs, ...(await stageOutputs(run, stage, options)) };
       });
       await judge(stage, staged.files, options);
       await queue.add(() => {
         const name = Object.keys(inputs).find((name) => run.manifest.inputs[name] !== inputs[name]);
         if (name !== undefined) throw stale(name, 'it was repinned after the outputs were staged');
-        return publish(hold, run, stage, staged, options);
+        return storeDelivery(claim, run, stage, staged, options);
       });
     });
   } catch (error) {
-    if (!hold.record?.delivery) throw withWhereabouts(error, run.guard.path);
+    if (!claim.record?.delivery) throw withWhereabouts(error, run.guard.path);
   }
 }

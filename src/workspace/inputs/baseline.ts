@@ -5,19 +5,22 @@ import { readFile } from '../../guard/contents.js';
 import type { Task } from '../../native/task.js';
 import { nearest } from '../../options.js';
 import { ifPresent } from '../../store/folder.js';
+import { joinPaths } from '../../tree/entry.js';
 import { digestOf, type Leaf } from '../../tree/hash.js';
-import { beneath, discard, scan } from '../../tree/survey.js';
+import { discard } from '../../tree/remove.js';
+import { hashTree } from '../../tree/survey.js';
+import type { PinnedInput } from '../manifest/types.js';
 import { namesIn, type RunDirectory } from '../run/directory.js';
-import { corrupt, FORMAT, parseStored, toStored } from '../run/format.js';
-import { Meter, UNLIMITED } from '../run/meter.js';
-import type { PinnedInput, Watch } from '../types.js';
+import { corrupt, FORMAT, type Format, parseStored, toStored } from '../run/format.js';
+import { Tracker, UNLIMITED } from '../run/tracker.js';
+import type { Watch } from '../run/types.js';
 
 /** Holds NAME/index.json, and beside it the applied files' bytes under their hashes. */
 export const APPLIED = '.rootguard/applied';
 const INDEX = 'index.json';
 
 interface Overlay {
-  format: typeof FORMAT;
+  format: Format;
   written: Leaf[];
   deleted: string[];
 }
@@ -40,8 +43,8 @@ export function checkPin(run: RunDirectory, name: string, leaves: readonly Leaf[
 
 /** Hashes a pin again. Throws `corrupt` if it has changed. */
 export function* readPin(run: RunDirectory, name: string, watch: Watch = {}): Task<Leaf[]> {
-  const meter = new Meter('check', watch, UNLIMITED, name);
-  const leaves = yield* scan(run.guard, `inputs/${name}`, {}, meter);
+  const tracker = new Tracker('check', watch, UNLIMITED, name);
+  const leaves = yield* hashTree(run.guard, `inputs/${name}`, {}, tracker);
   checkPin(run, name, leaves);
   return leaves;
 }
@@ -82,7 +85,7 @@ export class Baseline {
 
   /** Where in the run's directory the bytes of one of `leaves` lie. */
   placeOf({ path, sha256 }: Leaf): string {
-    return this.#applied.has(path) ? this.placeFor(sha256) : beneath(`inputs/${this.name}`, path);
+    return this.#applied.has(path) ? this.placeFor(sha256) : joinPaths(`inputs/${this.name}`, path);
   }
 
   get #written(): Leaf[] {

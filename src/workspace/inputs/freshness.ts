@@ -3,11 +3,12 @@ import { hasCode, RootguardError } from '../../errors.js';
 import { runAsync } from '../../native/task.js';
 import { checkOptions, invalidOption } from '../../options.js';
 import { digestOf, type Leaf } from '../../tree/hash.js';
-import { type Keep, scan } from '../../tree/survey.js';
+import { type EntryFilter, hashTree } from '../../tree/survey.js';
+import type { DeliverOptions } from '../delivery/types.js';
+import type { PinnedInput } from '../manifest/types.js';
+import type { Context } from '../run/context.js';
 import type { RunDirectory } from '../run/directory.js';
-import type { Home } from '../run/home.js';
-import { Meter, UNLIMITED } from '../run/meter.js';
-import type { DeliverOptions, PinnedInput } from '../types.js';
+import { Tracker, UNLIMITED } from '../run/tracker.js';
 import { Baseline } from './baseline.js';
 import { ignoredBy, isInGit } from './ignore.js';
 import { admittedBy, withSource } from './source.js';
@@ -22,11 +23,11 @@ function movedOn(name: string, why: string, expected: string, actual: string | n
 }
 
 async function compareSource(
-  home: Home,
+  context: Context,
   baseline: Baseline,
   pin: PinnedInput,
   from: string,
-  meter: Meter,
+  tracker: Tracker,
 ): Promise<void> {
   const { run, name } = baseline;
   // Even `git status` writes to .git, which git itself does not count as content.
@@ -35,10 +36,10 @@ async function compareSource(
   const expected = pin.archive ?? digestOf([...baseline.leaves.values()].filter(counts));
   let found: Leaf[];
   try {
-    found = await withSource(name, from, await home.hidden(), (source) => {
+    found = await withSource(name, from, await context.hidden(), (source) => {
       const admits = admittedBy(run.scope, name, source);
-      const keep: Keep = (entry) => counts(entry) && admits(entry) && !isIgnored(entry);
-      return runAsync(scan(source.guard, source.path, { keep, foreign: true }, meter));
+      const keep: EntryFilter = (entry) => counts(entry) && admits(entry) && !isIgnored(entry);
+      return runAsync(hashTree(source.guard, source.path, { keep, foreign: true }, tracker));
     });
   } catch (error) {
     if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
@@ -49,7 +50,7 @@ async function compareSource(
 }
 
 export async function checkInputs(
-  home: Home,
+  context: Context,
   run: RunDirectory,
   options: DeliverOptions,
 ): Promise<void> {
@@ -68,11 +69,11 @@ export async function checkInputs(
     }
     if (pin.from !== undefined)
       await compareSource(
-        home,
+        context,
         baseline,
         pin,
         pin.from,
-        new Meter('check', options, UNLIMITED, name),
+        new Tracker('check', options, UNLIMITED, name),
       );
     else if (given === undefined)
       throw stale(name, 'currentVersions does not say what that is', { expected: pin.version });

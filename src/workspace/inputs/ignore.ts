@@ -9,9 +9,9 @@ import { Op, type Result } from '../../native/table.js';
 import type { Task } from '../../native/task.js';
 import { hasFailed } from '../../tree/each.js';
 import type { Measured } from '../../tree/hash.js';
-import type { Keep } from '../../tree/survey.js';
+import type { EntryFilter } from '../../tree/survey.js';
 import { coverOf } from '../manifest/manifest.js';
-import type { PinnedInput } from '../types.js';
+import type { PinnedInput } from '../manifest/types.js';
 import { trackedIn } from './git-index.js';
 
 export type Ignoring = Pick<PinnedInput, 'ignore' | 'gitignore' | 'tracked'>;
@@ -26,7 +26,7 @@ function matcherOf(lines: readonly string[]): ignore.Ignore {
   return load<typeof ignore>('ignore')({ ignorecase: false, allowRelativePaths: true }).add(lines);
 }
 
-export function ignoredBy({ ignore, gitignore = [], tracked = [] }: Ignoring): Keep {
+export function ignoredBy({ ignore, gitignore = [], tracked = [] }: Ignoring): EntryFilter {
   if (ignore === undefined) return () => false;
   if (ignore !== 'git') {
     const covers = coverOf(ignore.map((glob) => (glob.startsWith('/') ? glob : `**/${glob}`)));

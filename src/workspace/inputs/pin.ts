@@ -10,17 +10,21 @@ import type { Guard } from '../../guard/guard.js';
 import type { Scope } from '../../guard/scope.js';
 import { under } from '../../guard/spelling.js';
 import { runAsync, type Task } from '../../native/task.js';
+import { copyOne, copyTree } from '../../tree/duplicate.js';
+import { inDirectory } from '../../tree/entry.js';
 import { flushTree } from '../../tree/flush.js';
 import { digestOf, hashEntries, type Measured, measure, totalSize } from '../../tree/hash.js';
-import { copyOne, copyTree, discard, inside, scan, survey } from '../../tree/survey.js';
+import { discard } from '../../tree/remove.js';
+import { hashTree, survey } from '../../tree/survey.js';
 import { rulesOf, scopeOf } from '../manifest/manifest.js';
 import { invalidManifest } from '../manifest/schema.js';
+import type { Input, PinnedInput, PinnedManifest } from '../manifest/types.js';
 import { isoTime } from '../run/format.js';
-import { Meter, UNLIMITED } from '../run/meter.js';
 import { type Fingerprint, fileChunks } from '../run/objects.js';
-import type { Input, PinnedInput, PinnedManifest, Watch } from '../types.js';
+import { Tracker, UNLIMITED } from '../run/tracker.js';
+import type { Watch } from '../run/types.js';
 import { type Ignoring, ignoredBy, readGitIgnores } from './ignore.js';
-import { admittedBy, type Source, withSource } from './source.js';
+import { admittedBy, type SourceTree, withSource } from './source.js';
 
 const ARCHIVE = 'archive';
 const EXTRACTED = 'extracted';
@@ -30,13 +34,13 @@ const MOST_LISTED = 2_000_000;
 type Copied = Fingerprint & Ignoring & Pick<PinnedInput, 'type' | 'archive'>;
 
 /** A stream's chunks, counted. An abort does not wait for a stream that has stalled. */
-async function* metered(stream: AsyncIterable<unknown>, meter: Meter): AsyncGenerator<Buffer> {
+async function* tracked(stream: AsyncIterable<unknown>, tracker: Tracker): AsyncGenerator<Buffer> {
   const chunks = stream[Symbol.asyncIterator]();
   try {
     for (;;) {
-      const next = await untilAborted(meter.watch.signal, Promise.resolve(chunks.next()));
+      const next = await untilAborted(tracker.watch.signal, Promise.resolve(chunks.next()));
       if (next.done) return;
-      meter.advance(bytesOf(next.value)?.length);
+      tracker.advance(bytesOf(next.value)?.length);
       yield next.value as Buffer;
     }
   } finally {
@@ -46,9 +50,9 @@ async function* metered(stream: AsyncIterable<unknown>, meter: Meter): AsyncGene
 
 class Pinning {
   readonly #scope: Scope;
-  readonly #meter: Meter;
+  readonly #tracker: Tracker;
   /** For passes over bytes that have been counted and reported already. */
-  readonly #again: Meter;
+  readonly #again: Tracker;
 
   constructor(
     readonly stage: Guard,
@@ -58,8 +62,8 @@ class Pinning {
     watch: Watch,
   ) {
     this.#scope = scopeOf(rulesOf(manifest));
-    this.#meter = new Meter('pin', watch, manifest, name);
-    this.#again = new Meter('pin', { signal: watch.signal }, UNLIMITED, name);
+    this.#tracker = new Tracker('pin', watch, manifest, name);
+    this.#again = new Tracker('pin', { signal: watch.signal }, UNLIMITED, name);
   }
 
   get #place(): string {
@@ -69,21 +73,21 @@ class Pinning {
   *data(): Task<Copied> {
     const { data } = this.input;
     const bytes = bytesOf(data);
-    if (bytes) this.#meter.expect([{ size: bytes.length }]);
-    const content = bytes ?? metered(data as AsyncIterable<unknown>, this.#meter);
+    if (bytes) this.#tracker.expect([{ size: bytes.length }]);
+    const content = bytes ?? tracked(data as AsyncIterable<unknown>, this.#tracker);
     const { version, size } = yield* writeAtomic(this.stage, this.#place, content);
-    this.#meter.advance(bytes?.length);
+    this.#tracker.advance(bytes?.length);
     return yield* this.#finishFile({ sha256: version, size });
   }
 
-  *source(source: Source): Task<Copied> {
+  *source(source: SourceTree): Task<Copied> {
     const { guard, path } = source;
     if (path === '' && this.input.extract)
       throw invalidManifest(`inputs.${this.name}.extract`, 'needs an archive, not a directory');
-    if (path === '') return yield* this.#directory(source, this.#meter);
-    this.#meter.expect(yield* measure(guard, [{ path, type: 'f' }]));
-    yield* copyOne(guard, path, this.stage, this.#place, this.#meter);
-    const [copy] = yield* scan(this.stage, this.#place, {}, this.#again);
+    if (path === '') return yield* this.#directory(source, this.#tracker);
+    this.#tracker.expect(yield* measure(guard, [{ path, type: 'f' }]));
+    yield* copyOne(guard, path, this.stage, this.#place, this.#tracker);
+    const [copy] = yield* hashTree(this.stage, this.#place, {}, this.#again);
     if (!copy) throw systemError('ENOENT', { syscall: 'open', path: under(guard.path, path) });
     return yield* this.#finishFile({ sha256: copy.sha256, size: copy.size });
   }
@@ -101,26 +105,26 @@ class Pinning {
     const { maxBytes, maxEntries } = manifest;
     const { extract } = await import('../../archive/extract.js');
     // As a stream, so that an abort is noticed while it is read.
-    const chunks = this.#again.along(fileChunks(stage, ARCHIVE));
+    const chunks = this.#again.through(fileChunks(stage, ARCHIVE));
     await runAsync(extract(stage, chunks, EXTRACTED, { maxBytes, maxEntries }));
-    const meter = new Meter('pin', this.#meter.watch, manifest, name);
+    const tracker = new Tracker('pin', this.#tracker.watch, manifest, name);
     const copied = await runAsync(
-      inside(stage, EXTRACTED, (guard) =>
-        this.#directory({ guard, path: '', isOurs: () => false }, meter, false),
+      inDirectory(stage, EXTRACTED, (guard) =>
+        this.#directory({ guard, path: '', isOurs: () => false }, tracker, false),
       ),
     );
     for (const path of [ARCHIVE, EXTRACTED]) await runAsync(discard(stage, path));
     return { ...copied, archive };
   }
 
-  *#list(source: Source, foreign: boolean): Task<[Measured[], Ignoring]> {
+  *#list(source: SourceTree, foreign: boolean): Task<[Measured[], Ignoring]> {
     const { ignore, editable } = this.input;
     const admits = admittedBy(this.#scope, this.name, source);
     const globs = ignore === undefined || ignore === 'git' ? {} : { ignore: [...ignore] };
     const isNeedless = ignoredBy(editable ? {} : globs);
     const { maxEntries } = this.manifest;
     const most = ignore === 'git' && !editable ? Math.max(maxEntries, MOST_LISTED) : maxEntries;
-    const listed = new Meter(
+    const listed = new Tracker(
       'pin',
       this.#again.watch,
       { ...UNLIMITED, maxEntries: most },
@@ -137,7 +141,7 @@ class Pinning {
     return [entries, ignore === 'git' ? yield* readGitIgnores(source.guard, entries) : globs];
   }
 
-  *#directory(source: Source, meter: Meter, foreign = true): Task<Copied> {
+  *#directory(source: SourceTree, tracker: Tracker, foreign = true): Task<Copied> {
     const { stage, name, input } = this;
     const again = this.#again;
     const [entries, ignoring] = yield* this.#list(source, foreign);
@@ -147,21 +151,21 @@ class Pinning {
     for (const entry of entries) {
       const list = isIgnored(entry) ? input.editable && ignored : pinned;
       if (!list) continue;
-      meter.count();
+      tracker.count();
       list.push(entry);
     }
-    meter.expect([...pinned, ...ignored]);
+    tracker.expect([...pinned, ...ignored]);
 
     yield* mkdir(stage, `inputs/${name}`);
-    const leaves = yield* inside(stage, `inputs/${name}`, function* (pin) {
-      yield* copyTree(source.guard, pin, pinned, meter);
+    const leaves = yield* inDirectory(stage, `inputs/${name}`, function* (pin) {
+      yield* copyTree(source.guard, pin, pinned, tracker);
       // The source may be changing, so the copy is what gets hashed and copied again.
       const copies = yield* survey(pin);
       if (input.editable) {
         yield* mkdir(stage, `work/${name}`);
-        yield* inside(stage, `work/${name}`, function* (work) {
+        yield* inDirectory(stage, `work/${name}`, function* (work) {
           yield* copyTree(pin, work, copies, again);
-          yield* copyTree(source.guard, work, ignored, meter);
+          yield* copyTree(source.guard, work, ignored, tracker);
         });
       }
       return yield* hashEntries(pin, copies, again.advance);

@@ -13,10 +13,13 @@ import { Op, type Result } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { ifPresent } from '../../store/folder.js';
 import { errorOf, hasFailed } from '../../tree/each.js';
-import { discard, reclaimAlong, typeAt } from '../../tree/survey.js';
+import { reclaimAlong, typeAt } from '../../tree/entry.js';
+import { discard } from '../../tree/remove.js';
 import { differences } from '../changes/changes.js';
 import { checkSource, newKey } from '../manifest/manifest.js';
 import { check, sourceSchema } from '../manifest/schema.js';
+import type { Input, InputSource, PinnedInput } from '../manifest/types.js';
+import type { Claim } from '../run/claim.js';
 import {
   MANIFEST,
   namesIn,
@@ -25,9 +28,8 @@ import {
   withStaging,
 } from '../run/directory.js';
 import { toStored } from '../run/format.js';
-import type { Hold } from '../run/hold.js';
 import type { RunRecord } from '../run/record.js';
-import type { Input, InputSource, PinnedInput, Watch } from '../types.js';
+import type { Watch } from '../run/types.js';
 import { APPLIED, Baseline, inputOf } from './baseline.js';
 import { pin } from './pin.js';
 
@@ -57,7 +59,7 @@ function* carryOut(run: Guard): Task<void> {
 }
 
 /** Finishes a repin that the record committed, and drops one that it did not. */
-export function* settleRepin(run: Guard, record: RunRecord): Task<void> {
+export function* recoverRepin(run: Guard, record: RunRecord): Task<void> {
   const staged = yield* ifPresent(readVersioned(run, `${JOURNAL}/${MANIFEST}`));
   if (staged?.version === record.manifest) yield* carryOut(run);
   yield* discard(run, JOURNAL);
@@ -80,13 +82,13 @@ function* rescue(baseline: Baseline): Task<void> {
 }
 
 export async function repin(
-  hold: Hold,
+  claim: Claim,
   run: RunDirectory,
   name: string,
   given: InputSource,
   watch: Watch,
 ): Promise<PinnedInput> {
-  const { home, id } = hold;
+  const { context, id } = claim;
   const { guard } = run;
   const { from, freshness, editable, ignore, archive } = inputOf(run, name);
   check(sourceSchema, given, `inputs.${name}`);
@@ -96,14 +98,14 @@ export async function repin(
   const baseline = editable ? await runAsync(Baseline.of(run, name)) : undefined;
   await runAsync(refuseIfChanged(baseline));
 
-  return withStaging(home, id, 'pin', async (stage) => {
+  return withStaging(context, id, 'pin', async (stage) => {
     for (const part of ['inputs', 'work']) await runAsync(mkdir(stage, part));
-    const pinned = await pin(stage, run.manifest, name, input, await home.hidden(), watch);
+    const pinned = await pin(stage, run.manifest, name, input, await context.hidden(), watch);
     const manifest = { ...run.manifest, inputs: { ...run.manifest.inputs, [name]: pinned } };
     const text = toStored(manifest);
     await runAsync(writeAtomic(stage, MANIFEST, text));
     stage.close();
-    await home.runs.run(function* (runs) {
+    await context.runs.run(function* (runs) {
       yield* discard(guard, JOURNAL);
       yield* mkdirs(guard, '.rootguard', 0o700);
       yield* rename(runs, stagingName('pin', id), JOURNAL, 0, guard);
@@ -111,10 +113,10 @@ export async function repin(
     });
     try {
       await runAsync(refuseIfChanged(baseline));
-      await hold.update({ manifest: hash('sha256', text) });
+      await claim.update({ manifest: hash('sha256', text) });
     } catch (error) {
       // The write may have landed unanswered. If it cannot be undone, the journal has to stay.
-      const undone = await hold.update({ manifest: run.manifestHash }).catch(() => undefined);
+      const undone = await claim.update({ manifest: run.manifestHash }).catch(() => undefined);
       if (undone) await runAsync(discard(guard, JOURNAL));
       throw error;
     }

@@ -5,10 +5,10 @@ import { Guard } from '../../guard/guard.js';
 import type { Scope } from '../../guard/scope.js';
 import { pathFrom } from '../../guard/spelling.js';
 import { realPathOf } from '../../guard/trusted.js';
-import type { Keep } from '../../tree/survey.js';
+import type { EntryFilter } from '../../tree/survey.js';
 import { invalidManifest } from '../manifest/schema.js';
 
-export interface Source {
+export interface SourceTree {
   /** On the directory itself, or on a file's parent. */
   guard: Guard;
   /** "" for a directory, and otherwise the file's name. */
@@ -23,7 +23,7 @@ export function scopeOfInput(run: Scope, name: string): Scope {
 }
 
 /** Whether an entry of `source` may be copied into the run. */
-export function admittedBy(run: Scope, name: string, source: Source): Keep {
+export function admittedBy(run: Scope, name: string, source: SourceTree): EntryFilter {
   const scope = scopeOfInput(run, name);
   return ({ path }) => !scope.at(path).denied && !source.isOurs(path);
 }
@@ -33,7 +33,7 @@ export async function withSource<T>(
   name: string,
   from: string,
   hidden: readonly string[],
-  work: (source: Source) => Promise<T>,
+  work: (source: SourceTree) => Promise<T>,
 ): Promise<T> {
   const { real } = realPathOf(from);
   if (hidden.includes(real))
@@ -42,7 +42,7 @@ export async function withSource<T>(
     .flatMap((path) => pathFrom(real, path) ?? [])
     .map((path) => `${path.replaceAll(sep, '/')}/`);
   const isOurs = (path: string): boolean => within.some((top) => `${path}/`.startsWith(top));
-  let source: Source;
+  let source: SourceTree;
   try {
     source = { guard: Guard.open(real, null), path: '', isOurs };
   } catch (error) {

@@ -6,7 +6,7 @@ function streamsOf(sources: readonly unknown[]): Partial<Readable>[] {
 }
 
 /** A Node stream that fails before it is read would end the process. Reading reports it later. */
-export function muffle(sources: readonly unknown[]): void {
+export function deferStreamErrors(sources: readonly unknown[]): void {
   for (const stream of streamsOf(sources)) stream.on?.('error', () => {});
 }
 

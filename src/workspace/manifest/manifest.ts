@@ -6,8 +6,8 @@ import { fold } from '../../guard/pattern.js';
 import { compileRule, compileRules, type RootOptions } from '../../guard/rules.js';
 import { Scope } from '../../guard/scope.js';
 import { milliseconds } from '../../store/duration.js';
-import type { InputSource, Manifest, PinnedManifest } from '../types.js';
 import { check, fits, idSchema, invalidManifest, manifestSchema } from './schema.js';
+import type { InputSource, Manifest, PinnedManifest } from './types.js';
 
 const LONGEST_NAME = 200;
 
@@ -78,10 +78,10 @@ export function checkSource(key: string, { data, from }: InputSource): void {
 }
 
 /** Checks a manifest and fills in its defaults. The result has no inputs until they are pinned. */
-export function settle(given: Manifest): PinnedManifest {
+export function resolveManifest(given: Manifest): PinnedManifest {
   check(manifestSchema, given);
   const manifest: PinnedManifest = {
-    format: 1,
+    format: 2,
     id: given.id ?? `run-${newKey().slice(0, 12)}`,
     owner: given.owner ?? null,
     inputs: {},

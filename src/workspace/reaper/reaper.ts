@@ -4,10 +4,12 @@ import { mapLimit, Queue } from '../../concurrency.js';
 import { hasCode } from '../../errors.js';
 import { checkOptions, invalidOption } from '../../options.js';
 import { directoriesIn } from '../../store/local.js';
-import { typeAt } from '../../tree/survey.js';
+import { typeAt } from '../../tree/entry.js';
 import { checkpoint } from '../checkpoint/checkpoint.js';
-import { settleRepin } from '../inputs/repin.js';
+import { recoverRepin } from '../inputs/repin.js';
 import { isId } from '../manifest/manifest.js';
+import { Claim } from '../run/claim.js';
+import type { Context } from '../run/context.js';
 import {
   clearStaging,
   idOfStaging,
@@ -16,15 +18,15 @@ import {
   removeRunDirectory,
 } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
-import { Hold } from '../run/hold.js';
-import { type Home, messageOf, type Stored } from '../run/home.js';
 import { drain, readObject } from '../run/objects.js';
+import { sweep } from '../run/publish.js';
 import { deliveredAt, isLeased, isOurs, type RunRecord } from '../run/record.js';
 import { type State, writeState } from '../run/state.js';
+import { messageOf, type VersionedRecord } from '../run/store-client.js';
 import { erase, RUNS_AT_ONCE } from '../runs.js';
-import type { Reaped, ReapOptions } from '../types.js';
-import { nextFor, type Sighting, type Step, type Verdict } from './retention.js';
-import { isSpent, retire } from './retire.js';
+import { nextFor, type Observation, type Step, type Verdict } from './retention.js';
+import { isDisposable, retire } from './retire.js';
+import type { Reaped, ReapOptions } from './types.js';
 
 const ALIVE: Verdict = { action: 'kept', reason: 'it is in use by a live process' };
 const DEBRIS: Verdict = { action: 'removed', reason: 'a crash had left a part of it behind' };
@@ -37,123 +39,125 @@ class Reaping {
   #retired = 0;
 
   constructor(
-    readonly home: Home,
+    readonly context: Context,
     readonly now: number,
     readonly dryRun: boolean,
     /** The ids that the store, runs/, staging directories and locks/ had. */
     readonly seen: Record<'stored' | 'here' | 'staged' | 'locked', Set<string>>,
   ) {}
 
-  async #sight(id: string, record: RunRecord | undefined, isHere: boolean): Promise<Sighting> {
-    const { home, now } = this;
-    const state = isHere ? await home.readState(id) : undefined;
-    return { record, isHere, state, sharedStore: home.sharedStore, now };
+  async #observe(id: string, record: RunRecord | undefined, isHere: boolean): Promise<Observation> {
+    const { context, now } = this;
+    const state = isHere ? await context.readState(id) : undefined;
+    return { record, isHere, state, sharedStore: context.sharedStore, now };
   }
 
   /** Gives the record of a run whose lease has lapsed by `now`, but not yet by the clock. */
-  async visit(id: string): Promise<Verdict | Stored | undefined> {
-    const { home, seen, now } = this;
-    await home.stopping.get(id);
-    if (seen.locked.has(id) && (await home.isLocked(id))) return ALIVE;
-    const stored = await home.readRecord(id);
+  async visit(id: string): Promise<Verdict | VersionedRecord | undefined> {
+    const { context, seen, now } = this;
+    await context.stopping.get(id);
+    if (seen.locked.has(id) && (await context.isLocked(id))) return ALIVE;
+    const stored = await context.store.readRecord(id);
     let record = stored?.record;
-    if (stored && (await home.isHeldElsewhere(stored.record, Math.min(now, Date.now()))))
+    if (stored && (await context.isHeldElsewhere(stored.record, Math.min(now, Date.now()))))
       return isLeased(stored.record, now) ? ALIVE : stored;
     if (this.dryRun && record?.status === 'running') {
-      if (await home.isLocked(id)) return ALIVE;
+      if (await context.isLocked(id)) return ALIVE;
       record = { ...record, status: 'crashed', stoppedAt: isoTime(now) };
     }
-    const verdict = nextFor(await this.#sight(id, record, seen.here.has(id)));
+    const verdict = nextFor(await this.#observe(id, record, seen.here.has(id)));
     const keys =
-      !record && seen.stored.has(id) ? await home.collect((store) => store.list(id)) : undefined;
+      !record && seen.stored.has(id)
+        ? await context.store.collect((store) => store.list(id))
+        : undefined;
     const hasStrays = keys?.every(isOurs);
     const hasDebris = hasStrays || seen.staged.has(id) || seen.locked.has(id);
     // Some servers list an empty folder for a while, which is not worth a report.
     const isWorthSaying = seen.staged.has(id) || seen.locked.has(id) || (hasStrays && keys?.length);
     const otherwise = isWorthSaying ? DEBRIS : undefined;
     if (this.dryRun || !(verdict?.step || hasDebris)) return verdict ?? otherwise;
-    return Hold.during(home, id, { now }, async (hold) => {
-      await clearStaging(home, id);
-      if (hasStrays && !hold.record) await this.#clearStrays(hold, keys?.length ?? 0);
-      return (await this.#tend(hold)) ?? otherwise;
+    return Claim.during(context, id, { now }, async (claim) => {
+      await clearStaging(context, id);
+      if (hasStrays && !claim.record) await this.#clearStrays(claim, keys?.length ?? 0);
+      return (await this.#takeDueSteps(claim)) ?? otherwise;
     });
   }
 
-  async #clearStrays(hold: Hold, count: number): Promise<void> {
-    if (count === 0) return hold.home.ask((store) => store.deleteRecord(hold.id, ''));
-    await hold.update({ removed: true });
-    await hold.sweep();
-    await hold.deleteRecord();
+  async #clearStrays(claim: Claim, count: number): Promise<void> {
+    if (count === 0) return claim.context.store.call((store) => store.deleteRecord(claim.id, ''));
+    await claim.update({ removed: true });
+    await sweep(claim);
+    await claim.deleteRecord();
   }
 
-  async #tend(hold: Hold): Promise<Verdict | undefined> {
-    const { home, id } = hold;
+  async #takeDueSteps(claim: Claim): Promise<Verdict | undefined> {
+    const { context, id } = claim;
     const done: Verdict[] = [];
     for (;;) {
-      const isHere = (await home.runs.run((runs) => typeAt(runs, id))) === 'd';
-      const sighting = await this.#sight(id, hold.record, isHere);
-      const verdict = nextFor(sighting);
+      const isHere = (await context.runs.run((runs) => typeAt(runs, id))) === 'd';
+      const observation = await this.#observe(id, claim.record, isHere);
+      const verdict = nextFor(observation);
       if (verdict) done.push(verdict);
       if (!verdict?.step) break;
-      await this.#take(verdict.step, hold, sighting.state);
+      await this.#take(verdict.step, claim, observation.state);
     }
     const action = done.findLast((verdict) => verdict.action !== 'kept')?.action ?? 'kept';
     const reasons = new Set(done.map(({ reason }) => reason));
     return done.length > 0 ? { action, reason: [...reasons].join('; ') } : undefined;
   }
 
-  async #take(step: Step, hold: Hold, state: State | undefined): Promise<unknown> {
-    const { home, id } = hold;
+  async #take(step: Step, claim: Claim, state: State | undefined): Promise<unknown> {
+    const { context, id } = claim;
     switch (step) {
       case 'markSuperseded': {
         const marked = { ...(state as State), supersededAt: isoTime(this.now) };
-        return home.runs.run((runs) => writeState(runs, id, marked));
+        return context.runs.run((runs) => writeState(runs, id, marked));
       }
       case 'retire':
-        return this.#lanes[this.#retired++ % RETIRING_AT_ONCE]?.add(() => this.#retire(hold));
+        return this.#lanes[this.#retired++ % RETIRING_AT_ONCE]?.add(() => this.#retire(claim));
       case 'discard':
-        return removeRunDirectory(home, id);
+        return removeRunDirectory(context, id);
       case 'erase':
-        return erase(hold);
+        return erase(claim);
       case 'markCrashed':
-        // A hold's first write does that.
-        await hold.update();
-        return hold.sweep();
+        // A claim's first write records the crash.
+        await claim.update();
+        return sweep(claim);
       case 'expireDelivery':
-        await hold.update(({ delivery }) => ({
+        await claim.update(({ delivery }) => ({
           delivery: delivery && { ...delivery, expired: true },
         }));
-        return hold.sweep();
+        return sweep(claim);
       case 'expireCheckpoint':
-        await hold.update({ checkpoint: null });
-        return hold.sweep();
+        await claim.update({ checkpoint: null });
+        return sweep(claim);
     }
   }
 
-  async #retire(hold: Hold): Promise<void> {
-    const { home, id } = hold;
-    const record = hold.record as RunRecord;
-    const run = await RunDirectory.open(home, record, settleRepin);
+  async #retire(claim: Claim): Promise<void> {
+    const { context, id } = claim;
+    const record = claim.record as RunRecord;
+    const run = await RunDirectory.open(context, record, recoverRepin);
     // Only an empty directory gets this far without being the run's.
-    if (!run) return removeRunDirectory(home, id);
+    if (!run) return removeRunDirectory(context, id);
     try {
       const { delivery } = record;
       for (const file of delivery && !delivery.expired ? delivery.files : [])
-        await drain(readObject(home, deliveredAt(id, delivery?.key ?? '', file.name), file));
-      const spent = await isSpent(run, record);
-      if (!spent) await checkpoint(hold, run, { now: this.now, isLast: true });
-      await retire(hold, run, spent);
+        await drain(readObject(context, deliveredAt(id, delivery?.key ?? '', file.name), file));
+      const disposable = await isDisposable(run, record);
+      if (!disposable) await checkpoint(claim, run, { now: this.now, isLast: true });
+      await retire(claim, run, disposable);
     } finally {
       run.guard.close();
     }
   }
 
   /** A `now` in the future proves no owner dead, so this waits for a renewal or a real lapse. */
-  async outwait(stored: Stored): Promise<Verdict | undefined> {
+  async waitForLease(stored: VersionedRecord): Promise<Verdict | undefined> {
     const { record, version } = stored;
     while (isLeased(record, Date.now())) {
-      await sleep(Math.min(LONGEST_POLL, (this.home.lease ?? LONGEST_POLL) / 4));
-      if ((await this.home.readRecord(record.id))?.version !== version) return ALIVE;
+      await sleep(Math.min(LONGEST_POLL, (this.context.lease ?? LONGEST_POLL) / 4));
+      if ((await this.context.store.readRecord(record.id))?.version !== version) return ALIVE;
     }
     const found = await this.visit(record.id);
     return found && 'record' in found ? ALIVE : found;
@@ -164,26 +168,26 @@ function failed(error: unknown): Verdict {
   return hasCode(error, 'workspace_busy') ? ALIVE : { action: 'failed', reason: messageOf(error) };
 }
 
-export function reap(home: Home, options: ReapOptions = {}): Promise<Reaped[]> {
+export function reap(context: Context, options: ReapOptions = {}): Promise<Reaped[]> {
   checkOptions(options, ['dryRun', 'now'], 'reap');
   const { dryRun = false, now = new Date() } = options;
   if (typeof dryRun !== 'boolean') throw invalidOption('dryRun', 'true or false');
   if (!(now instanceof Date) || Number.isNaN(now.getTime()))
     throw invalidOption('now', 'a valid Date');
-  return home.throughout(async () => {
-    const directories = await home.runs.run(directoriesIn);
+  return context.withFoldersOpen(async () => {
+    const directories = await context.runs.run(directoriesIn);
     const seen = {
       here: new Set(directories),
       staged: new Set(directories.flatMap((name) => idOfStaging(name) ?? [])),
-      locked: new Set(await home.locks.run(namesIn)),
-      stored: new Set(await home.collect((store) => store.ids())),
+      locked: new Set(await context.locks.run(namesIn)),
+      stored: new Set(await context.store.collect((store) => store.ids())),
     };
     const ids = [...new Set(Object.values(seen).flatMap((some) => [...some]))].filter(isId).sort();
-    const reaping = new Reaping(home, now.getTime(), dryRun, seen);
+    const reaping = new Reaping(context, now.getTime(), dryRun, seen);
     const first = await mapLimit(ids, RUNS_AT_ONCE, (id) => reaping.visit(id).catch(failed));
     const verdicts = await Promise.all(
       first.map((found) =>
-        found && 'record' in found ? reaping.outwait(found).catch(failed) : found,
+        found && 'record' in found ? reaping.waitForLease(found).catch(failed) : found,
       ),
     );
     return verdicts.flatMap((verdict, i) =>

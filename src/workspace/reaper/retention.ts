@@ -2,12 +2,12 @@
 import { isoTime } from '../run/format.js';
 import type { RunRecord } from '../run/record.js';
 import { isForeign, type State } from '../run/state.js';
-import type { Reaped } from '../types.js';
+import type { Reaped } from './types.js';
 
 // A directory whose record is gone has nothing to say how long it was to be kept.
 const ORPHAN_KEEP = 86_400_000;
 
-export interface Sighting {
+export interface Observation {
   record: RunRecord | undefined;
   /** Whether runs/ID exists here. */
   isHere: boolean;
@@ -42,7 +42,7 @@ function forSuperseded(state: State, keep: number, now: number): Verdict {
   );
 }
 
-function forStored(record: RunRecord, { sharedStore, now }: Sighting): Verdict {
+function forStored(record: RunRecord, { sharedStore, now }: Observation): Verdict {
   const { delivery, checkpoint, copy, keep, retain } = record;
   const stoppedAt = Date.parse(record.stoppedAt as string);
   // Work in a directory on another machine gets the time that it would have had in the store.
@@ -61,8 +61,8 @@ function forStored(record: RunRecord, { sharedStore, now }: Sighting): Verdict {
 }
 
 /** Undefined for a directory that is no run's. */
-export function nextFor(sighting: Sighting): Verdict | undefined {
-  const { record, isHere, state, sharedStore, now } = sighting;
+export function nextFor(observation: Observation): Verdict | undefined {
+  const { record, isHere, state, sharedStore, now } = observation;
   if (!record) {
     if (!state) return undefined;
     if (state.store !== sharedStore)
@@ -76,7 +76,7 @@ export function nextFor(sighting: Sighting): Verdict | undefined {
   if (status === 'running') return kept('its process is gone', 'markCrashed');
   if (delivery && !delivery.expired && now >= Date.parse(delivery.expiresAt))
     return { action: 'expired', reason: 'its delivery has expired', step: 'expireDelivery' };
-  if (!isHere || isForeign(state, record, sharedStore)) return forStored(record, sighting);
+  if (!isHere || isForeign(state, record, sharedStore)) return forStored(record, observation);
 
   if (copy === null)
     return { action: 'removed', reason: 'its directory had been given up', step: 'discard' };

@@ -14,12 +14,12 @@ import { under } from '../../guard/spelling.js';
 import { Flag } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { ifPresent } from '../../store/folder.js';
-import { removeDirectory } from '../../tree/remove.js';
-import { discard, inside, reclaimAlong, typeAt } from '../../tree/survey.js';
+import { inDirectory, reclaimAlong, typeAt } from '../../tree/entry.js';
+import { discard, removeDirectory } from '../../tree/remove.js';
 import { newKey, rulesOf, scopeOf } from '../manifest/manifest.js';
-import type { PinnedManifest } from '../types.js';
+import type { PinnedManifest } from '../manifest/types.js';
+import type { Context } from './context.js';
 import { corrupt, FORMAT, parseStored } from './format.js';
-import type { Home } from './home.js';
 import type { RunRecord } from './record.js';
 import { STATE, type State, writeState } from './state.js';
 
@@ -65,16 +65,20 @@ export class RunDirectory {
 
   /** Opens the directory here, if it has the run's newest work. `prepare` may repair it first. */
   static async open(
-    home: Home,
+    context: Context,
     record: RunRecord,
     prepare?: (guard: Guard, record: RunRecord) => Task<void>,
   ): Promise<RunDirectory | undefined> {
     const { id } = record;
-    const state = await home.readState(id);
-    if (!state && record.copy !== null && (await home.runs.run((runs) => namesIn(runs, id))).length)
+    const state = await context.readState(id);
+    if (
+      !state &&
+      record.copy !== null &&
+      (await context.runs.run((runs) => namesIn(runs, id))).length
+    )
       throw corrupt(`The directory of run "${id}" has lost its ${STATE}.`, { id });
     if (state?.copy !== record.copy) return undefined;
-    const guard = await openIn(home, id);
+    const guard = await openIn(context, id);
     try {
       if (prepare) await runAsync(prepare(guard, record));
       const text = await runAsync(ifPresent(readFile(guard, MANIFEST, 0, 'utf8')));
@@ -90,13 +94,13 @@ export class RunDirectory {
 
   /** Makes a staged directory, whose other contents are complete, a new copy of its run. */
   static async complete(
-    home: Home,
+    context: Context,
     stage: Guard,
     id: string,
     manifestText: string,
     more: Pick<State, 'status' | 'progress'>,
   ): Promise<RunDirectory> {
-    const state: State = { format: FORMAT, copy: newKey(), store: home.sharedStore, ...more };
+    const state: State = { format: FORMAT, copy: newKey(), store: context.sharedStore, ...more };
     await runAsync(writeAtomic(stage, MANIFEST, manifestText));
     await runAsync(writeState(stage, '.', state));
     return new RunDirectory(stage, manifestText, state, id);
@@ -107,26 +111,26 @@ export class RunDirectory {
   }
 
   async save(change: Partial<State>): Promise<void> {
-    const state = { ...this.state, ...change };
+    const state: State = { ...this.state, ...change, format: FORMAT };
     await runAsync(writeState(this.guard, '.', state));
     this.state = state;
   }
 
   /** Gives a staged directory its run's name, and opens it there. */
-  async moveIn(home: Home): Promise<RunDirectory> {
+  async moveIn(context: Context): Promise<RunDirectory> {
     const { id } = this;
     this.guard.close();
-    await home.runs.run(function* (runs) {
+    await context.runs.run(function* (runs) {
       yield* rename(runs, stagingName('run', id), id, Flag.Exclusive);
       yield* syncDirectory(runs);
     });
-    return new RunDirectory(await openIn(home, id), this.manifestText, this.state, id);
+    return new RunDirectory(await openIn(context, id), this.manifestText, this.state, id);
   }
 }
 
 /** A guard of its own, since a sub-guard would end with its folder's use. */
-function openIn(home: Home, name: string): Promise<Guard> {
-  return home.runs.run(function* (runs) {
+function openIn(context: Context, name: string): Promise<Guard> {
+  return context.runs.run(function* (runs) {
     const path = under(runs.path, name);
     if ((yield* typeAt(runs, name)) !== 'd')
       throw systemError('ENOTDIR', { syscall: 'open', path });
@@ -136,28 +140,28 @@ function openIn(home: Home, name: string): Promise<Guard> {
 
 /** Runs `work` on an empty directory that no agent can reach, and removes what is left of it. */
 export async function withStaging<T>(
-  home: Home,
+  context: Context,
   id: string,
   purpose: Purpose,
   work: (stage: Guard) => Promise<T>,
 ): Promise<T> {
   const name = stagingName(purpose, id);
-  await home.runs.run(function* (runs) {
+  await context.runs.run(function* (runs) {
     yield* discard(runs, name);
     yield* mkdir(runs, name, 0o700);
   });
-  const stage = await openIn(home, name);
+  const stage = await openIn(context, name);
   try {
     return await work(stage);
   } finally {
     stage.close();
-    // What cannot go now goes with the run.
-    await home.runs.run((runs) => discard(runs, name)).catch(() => {});
+    // What cannot be removed now is removed with the run.
+    await context.runs.run((runs) => discard(runs, name)).catch(() => {});
   }
 }
 
-export function clearStaging(home: Home, id: string): Promise<void> {
-  return home.runs.run(function* (runs) {
+export function clearStaging(context: Context, id: string): Promise<void> {
+  return context.runs.run(function* (runs) {
     for (const purpose of PURPOSES) yield* discard(runs, stagingName(purpose, id));
   });
 }
@@ -175,16 +179,16 @@ function* empty(run: Guard): Task<void> {
   if (hasCode(failure, 'EXDEV', 'EBUSY'))
     (failure as Error).message += ': it is a mount, which is never entered. Unmount it';
   if (failure) throw failure;
-  // Last, so that a directory that is half removed still says whose it is.
+  // Last, so that the reaper can tell which run a half-removed directory belongs to.
   yield* discard(run, STATE);
 }
 
 /** Removes a run's directory where it lies. */
-export async function removeRunDirectory(home: Home, id: string): Promise<void> {
-  await home.runs.run(function* (runs) {
+export async function removeRunDirectory(context: Context, id: string): Promise<void> {
+  await context.runs.run(function* (runs) {
     if ((yield* typeAt(runs, id)) !== 'd') return;
     yield* reclaimAlong(runs, id);
-    yield* inside(runs, id, empty);
+    yield* inDirectory(runs, id, empty);
     yield* removeDirectory(runs, id);
   });
 }

@@ -1,7 +1,9 @@
 // Every stored document is JSON with a format version.
 import { RootguardError } from '../../errors.js';
 
-export const FORMAT = 1;
+/** The format that is written. Every earlier one is still read. */
+export const FORMAT = 2;
+export type Format = 1 | 2;
 
 export function corrupt(message: string, details?: Record<string, unknown>): RootguardError {
   return new RootguardError('corrupt', message, details);
@@ -16,11 +18,11 @@ export function parseStored<T>(text: string, what: string, isWhole: (found: T) =
     throw corrupt(`${what} is damaged: it is not JSON.`, { cause });
   }
   const format = found?.format;
-  if (typeof format === 'number' && format !== FORMAT) {
-    const message = `${what} has format ${format}, and this release reads format ${FORMAT}. Upgrade rootguard.`;
+  if (typeof format === 'number' && format > FORMAT) {
+    const message = `${what} has format ${format}, and this release reads formats up to ${FORMAT}. Upgrade rootguard.`;
     throw new RootguardError('unsupported_format', message, { format });
   }
-  if (!found || format !== FORMAT || !isWhole(found))
+  if (!found || (format !== 1 && format !== FORMAT) || !isWhole(found))
     throw corrupt(`${what} is damaged: a field is missing or wrong.`);
   return found;
 }

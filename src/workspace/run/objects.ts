@@ -5,8 +5,8 @@ import type { Guard } from '../../guard/guard.js';
 import { Flag } from '../../native/table.js';
 import { runAsync } from '../../native/task.js';
 import { chunksOf } from '../../store/chunks.js';
+import type { Context } from './context.js';
 import { corrupt } from './format.js';
-import type { Home } from './home.js';
 
 export interface Fingerprint {
   size: number;
@@ -42,37 +42,41 @@ export async function* fileChunks(
   yield* chunksOf(await runAsync(open(guard, path, Flag.Read | Flag.File | Flag.Itself)), reuse);
 }
 
-export function damaged(home: Home, key: string, fault = 'differs from what was stored'): Error {
-  const url = home.store.url(key);
+export function damaged(
+  context: Context,
+  key: string,
+  fault = 'differs from what was stored',
+): Error {
+  const url = context.store.url(key);
   return corrupt(`${url} ${fault}.`, { url });
 }
 
 /** The bytes of an object that a record needs, unchecked. */
 export async function* objectChunks(
-  home: Home,
+  context: Context,
   key: string,
   signal?: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
   try {
-    const chunks = await home.store.get(key, signal);
-    if (!chunks) throw damaged(home, key, 'is missing from the store');
+    const chunks = await context.store.raw.get(key, signal);
+    if (!chunks) throw damaged(context, key, 'is missing from the store');
     yield* chunks;
   } catch (error) {
-    throw home.blame(error, signal);
+    throw context.store.toError(error, signal);
   }
 }
 
 export function readObject(
-  home: Home,
+  context: Context,
   key: string,
   expected: Fingerprint,
   signal?: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
-  return verified(objectChunks(home, key, signal), expected, () => damaged(home, key));
+  return verified(objectChunks(context, key, signal), expected, () => damaged(context, key));
 }
 
 /** Joins chunks, of which there are at most `size` bytes. */
-export async function whole(chunks: AsyncIterable<Uint8Array>, size: number): Promise<Buffer> {
+export async function readAll(chunks: AsyncIterable<Uint8Array>, size: number): Promise<Buffer> {
   const bytes = Buffer.allocUnsafe(size);
   let filled = 0;
   for await (const chunk of chunks) {

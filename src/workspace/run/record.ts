@@ -1,8 +1,10 @@
 // A run's record in the store. Writing it is the one step that commits any change to a run.
 import { RootguardError } from '../../errors.js';
+import type { Artifact } from '../delivery/types.js';
 import { isId } from '../manifest/manifest.js';
-import type { Artifact, Pin, PinnedManifest, Status } from '../types.js';
-import { FORMAT, isoTime, parseStored } from './format.js';
+import type { Pin, PinnedManifest } from '../manifest/types.js';
+import { FORMAT, type Format, isoTime, parseStored } from './format.js';
+import type { Status } from './types.js';
 
 export const STATUSES: readonly Status[] = [
   'running',
@@ -39,7 +41,7 @@ export interface StoredCheckpoint {
 }
 
 export interface RunRecord {
-  format: typeof FORMAT;
+  format: Format;
   id: string;
   owner: string | null;
   status: Status;
@@ -52,7 +54,7 @@ export interface RunRecord {
   epoch: number;
   /** Rises with every write, so that no two versions are alike. */
   revision: number;
-  /** The token of the hold that wrote this version. */
+  /** The token of the claim that wrote this version. */
   holder: string;
   /** In a shared store, until when the holder counts as alive, and the directory it works in. */
   lease: { until: string; copy: string | null } | null;

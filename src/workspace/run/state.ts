@@ -4,19 +4,19 @@ import { readFile } from '../../guard/contents.js';
 import type { Guard } from '../../guard/guard.js';
 import type { Task } from '../../native/task.js';
 import { ifPresent } from '../../store/folder.js';
-import type { Status } from '../types.js';
-import { type FORMAT, parseStored, toStored } from './format.js';
+import { type Format, parseStored, toStored } from './format.js';
 import type { RunRecord } from './record.js';
+import type { Status } from './types.js';
 
 export const STATE = 'state.json';
 
 export interface State {
-  format: typeof FORMAT;
+  format: Format;
   /** This directory's token. It has the newest work while the record names it. */
   copy: string;
   /** The URL of the store that has the record, or null for the default one. */
   store: string | null;
-  /** For people. The record has the last word. */
+  /** A copy for people to read. Only the status in the record counts. */
   status: Status;
   progress?: unknown;
   /** When a reaper first saw that the run had moved on without this directory. */

@@ -1,7 +1,8 @@
 import { RootguardError } from '../../errors.js';
 import { checkOptions, invalidOption } from '../../options.js';
 import { totalSize } from '../../tree/hash.js';
-import type { PinnedManifest, ProgressEvent, Watch } from '../types.js';
+import type { PinnedManifest } from '../manifest/types.js';
+import type { ProgressEvent, Watch } from './types.js';
 
 type Limits = Pick<PinnedManifest, 'maxBytes' | 'maxEntries'>;
 
@@ -19,7 +20,7 @@ export function checkWatch(options: Watch | undefined, where: string, others: st
 }
 
 /** Counts one phase of a long call: it enforces the limits, reports progress and notices an abort. */
-export class Meter {
+export class Tracker {
   #entries = 0;
   #bytes = 0;
   #totalBytes: number | undefined;
@@ -32,8 +33,8 @@ export class Meter {
   ) {}
 
   #exceeded(limit: keyof Limits): RootguardError {
-    const whole = this.phase === 'checkpoint' ? 'The checkpoint' : 'The delivery';
-    const subject = this.input === undefined ? whole : `The input "${this.input}"`;
+    const result = this.phase === 'checkpoint' ? 'The checkpoint' : 'The delivery';
+    const subject = this.input === undefined ? result : `The input "${this.input}"`;
     const most = this.limits[limit];
     const message = `${subject} is larger than the manifest's ${limit} (${most}).`;
     return new RootguardError('limit_exceeded', message, { [limit]: most, input: this.input });
@@ -66,7 +67,7 @@ export class Meter {
   };
 
   /** Passes chunks on and counts them. */
-  async *along<T extends Uint8Array>(chunks: AsyncIterable<T>): AsyncGenerator<T> {
+  async *through<T extends Uint8Array>(chunks: AsyncIterable<T>): AsyncGenerator<T> {
     for await (const chunk of chunks) {
       this.advance(chunk.length);
       yield chunk;

@@ -1,6 +1,5 @@
-// The `dir` of openWorkspaces, and its store.
+// What all the runs of one `openWorkspaces` share: the folders beneath its `dir`, and its store.
 import { join } from 'node:path';
-import { hasCode, RootguardError } from '../../errors.js';
 import { isWithin } from '../../guard/spelling.js';
 import { realPathOf } from '../../guard/trusted.js';
 import { DEFAULT_LEASE, leaseOf } from '../../store/duration.js';
@@ -8,36 +7,19 @@ import { Folder } from '../../store/folder.js';
 import { LocalStore } from '../../store/local.js';
 import type { Store } from '../../store/store.js';
 import { isLocked } from './lock.js';
-import {
-  isLeased,
-  newRecord,
-  parseRecord,
-  type RunRecord,
-  type StoredDelivery,
-  type StoredFile,
-} from './record.js';
+import { isLeased, type RunRecord, type StoredDelivery, type StoredFile } from './record.js';
 import { isForeign, readState, type State } from './state.js';
+import { StoreClient } from './store-client.js';
 
-export interface Stored {
-  record: RunRecord;
-  version: string;
-}
-
-export function messageOf(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
-  // A refused connection to a name with several addresses has a code and no message.
-  return error.message || ((error as { code?: string }).code ?? error.name);
-}
-
-export class Home {
+export class Context {
   readonly runs: Folder;
   readonly locks: Folder;
-  readonly store: Store;
+  readonly store: StoreClient;
   /** The store's URL, unless it is this directory's own. */
   readonly sharedStore: string | null;
   /** The runs of this process that are on their way out of `running`. */
   readonly stopping = new Map<string, Promise<void>>();
-  /** Milliseconds. Undefined if the store is this directory's own, so that the locks tell all. */
+  /** Milliseconds. Undefined if the store is this directory's own, where the locks show who is alive. */
   readonly lease: number | undefined;
   /** The delivery that was last read from, so that reading all its files reads its record once. */
   lastRead: { id: string; delivery: StoredDelivery; files: Map<string, StoredFile> } | undefined;
@@ -49,7 +31,7 @@ export class Home {
   ) {
     this.runs = new Folder(join(dir, 'runs'));
     this.locks = new Folder(join(dir, 'locks'));
-    this.store = store ?? new LocalStore(join(dir, 'store'), undefined);
+    this.store = new StoreClient(store ?? new LocalStore(join(dir, 'store'), undefined));
     this.sharedStore = store?.url('') ?? null;
     this.lease = store && (lease ?? leaseOf(DEFAULT_LEASE));
   }
@@ -57,46 +39,10 @@ export class Home {
   /** The real paths of all that an agent must never be given. */
   async hidden(): Promise<string[]> {
     const folders = [this.runs, this.locks];
-    if (this.store instanceof LocalStore) folders.push(this.store.folder);
+    if (this.store.raw instanceof LocalStore) folders.push(this.store.raw.folder);
     const paths = await Promise.all(folders.map((folder) => folder.use(async ({ path }) => path)));
     const { real } = realPathOf(this.dir);
     return [real, ...paths.filter((path) => !isWithin(path, real))];
-  }
-
-  /** The error for a failure of the store, unless it is ours or an abort. */
-  blame(cause: unknown, signal?: AbortSignal): unknown {
-    if (signal?.aborted) return signal.reason;
-    if (cause instanceof RootguardError) return cause;
-    const message = `The store at ${this.store.url('')} failed: ${messageOf(cause)}.`;
-    return new RootguardError('store_unavailable', message, { cause });
-  }
-
-  async ask<T>(work: (store: Store) => Promise<T>, signal?: AbortSignal): Promise<T> {
-    try {
-      return await work(this.store);
-    } catch (error) {
-      throw this.blame(error, signal);
-    }
-  }
-
-  collect(listing: (store: Store) => AsyncIterable<string>): Promise<string[]> {
-    return this.ask(async (store) => {
-      const all: string[] = [];
-      for await (const item of listing(store)) all.push(item);
-      return all;
-    });
-  }
-
-  /** With `damagedToo`, a record that is `corrupt` is read as a blank one. */
-  async readRecord(id: string, damagedToo = false): Promise<Stored | undefined> {
-    const found = await this.ask((store) => store.readRecord(id));
-    if (!found) return undefined;
-    try {
-      return { record: parseRecord(found.text, id), version: found.version };
-    } catch (error) {
-      if (!damagedToo || !hasCode(error, 'corrupt')) throw error;
-      return { record: newRecord(id), version: found.version };
-    }
   }
 
   readState(id: string): Promise<State | undefined> {
@@ -125,8 +71,8 @@ export class Home {
   }
 
   /** Keeps the folders open through work on many runs. */
-  throughout<T>(work: () => Promise<T>): Promise<T> {
-    const { store } = this;
+  withFoldersOpen<T>(work: () => Promise<T>): Promise<T> {
+    const store = this.store.raw;
     const inner = store instanceof LocalStore ? () => store.folder.use(work) : work;
     return this.runs.use(() => this.locks.use(inner));
   }
