@@ -1,13 +1,49 @@
 // Running asynchronous work one after another, or a few at once.
+import { settled, type Task } from './native/task.js';
 
 /** Runs work in the order of asking, whether or not earlier work failed. */
 export class Queue {
-  #end: Promise<unknown> = Promise.resolve();
+  /** Resolves when the last work so far has ended. */
+  #end: Promise<void> | undefined;
 
-  add<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#end.then(work);
-    this.#end = result.catch(() => {});
-    return result;
+  /** Whether nothing is running or waiting. */
+  get isIdle(): boolean {
+    return this.#end === undefined;
+  }
+
+  #join(): { ahead: Promise<void> | undefined; leave(): void } {
+    const ahead = this.#end;
+    let resolve: () => void;
+    const end = new Promise<void>((done) => {
+      resolve = done;
+    });
+    this.#end = end;
+    const leave = (): void => {
+      if (this.#end === end) this.#end = undefined;
+      resolve();
+    };
+    return { ahead, leave };
+  }
+
+  async add<T>(work: () => Promise<T>): Promise<T> {
+    const { ahead, leave } = this.#join();
+    try {
+      await ahead;
+      return await work();
+    } finally {
+      leave();
+    }
+  }
+
+  /** `add` for a task. In an idle queue it starts at once, and under the sync driver it never waits. */
+  *run<T>(work: () => Task<T>): Task<T> {
+    const { ahead, leave } = this.#join();
+    try {
+      if (ahead) yield* settled(ahead);
+      return yield* work();
+    } finally {
+      leave();
+    }
   }
 }
 

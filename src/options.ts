@@ -25,7 +25,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Checks that `options` is absent, or an object with no key outside `known`. */
+/** Checks that `options` is absent, or an object with no key outside `known`. See `readOptions`. */
 export function checkOptions(
   options: unknown,
   known: readonly string[],
@@ -47,4 +47,56 @@ export function checkOptions(
 /** The error for an option whose value is wrong. `wanted` completes "must be …". */
 export function invalidOption(key: string, wanted: string): RootguardError {
   return new RootguardError('invalid_option', `The option "${key}" must be ${wanted}.`, { key });
+}
+
+/** What an option may be. `wanted` completes "must be …". */
+export interface Kind {
+  accepts(value: unknown): boolean;
+  wanted: string;
+  isRequired?: boolean;
+}
+
+export function kind(wanted: string, accepts: Kind['accepts']): Kind {
+  return { accepts, wanted };
+}
+
+export const BOOLEAN = kind('true or false', (value) => typeof value === 'boolean');
+export const STRING = kind('a string', (value) => typeof value === 'string');
+export const FUNCTION = kind('a function', (value) => typeof value === 'function');
+export const SIGNAL = kind('an AbortSignal', (value) => value instanceof AbortSignal);
+export const AMOUNT = kind(
+  'a whole number, 0 or more',
+  (value) => (Number.isInteger(value) && (value as number) >= 0) || value === Infinity,
+);
+/** For an option that whoever uses it checks. */
+export const ANYTHING = kind('', () => true);
+
+export function oneOf(...values: readonly string[]): Kind {
+  const wanted = `one of: ${values.join(', ')}`;
+  return kind(wanted, (value) => values.includes(value as string));
+}
+
+export function arrayOf(item: Kind, wanted: string): Kind {
+  // Spreading turns the holes of a sparse array, which `every` would skip, into undefined.
+  return kind(wanted, (value) => Array.isArray(value) && [...value].every(item.accepts));
+}
+
+export function required(optional: Kind): Kind {
+  return { ...optional, isRequired: true };
+}
+
+/** Checks the options of the call `where`. Gives a shallow copy, without those that are undefined. */
+export function readOptions<T extends object>(
+  options: T | undefined,
+  kinds: Readonly<Record<string, Kind>>,
+  where: string,
+): T {
+  checkOptions(options, Object.keys(kinds), where);
+  const copy: Record<string, unknown> = {};
+  for (const [key, { accepts, wanted, isRequired }] of Object.entries(kinds)) {
+    const value = options?.[key as keyof T];
+    if (value === undefined ? isRequired : !accepts(value)) throw invalidOption(key, wanted);
+    if (value !== undefined) copy[key] = value;
+  }
+  return copy as T;
 }

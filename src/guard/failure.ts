@@ -1,5 +1,6 @@
-import { type Call, errorName, type SystemError, systemError } from '../errors.js';
+import { type Call, errorName, hasCode, type SystemError, systemError } from '../errors.js';
 import { isFailure, isLink, type Result, Stop } from '../native/table.js';
+import type { Task } from '../native/task.js';
 import { failure } from './refusal.js';
 
 const OWN_CODES: Record<number, string> = {
@@ -62,4 +63,14 @@ export function failed(outcome: unknown): outcome is Failure {
 /** The refusal to open a FIFO, socket or device. */
 export function specialFile(call: Call): SystemError {
   return failure(Stop.SpecialFile, call);
+}
+
+/** Gives undefined if `task` fails for want of an entry. */
+export function* ifPresent<T>(task: Task<T>): Task<T | undefined> {
+  try {
+    return yield* task;
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
+    throw error;
+  }
 }

@@ -16,12 +16,12 @@ import {
 } from './rules.js';
 import { Scope } from './scope.js';
 import { isWindows, under, withSlashes } from './spelling.js';
+import { RESERVED_NAMES } from './temporary.js';
 import { realPathOf } from './trusted.js';
 
 /** How paths are kept inside a root. */
 export type Backend = 'openat2' | 'walk' | 'windows';
 
-const RESERVED = ['.rootguard', '.rootguard-*'];
 let reserved: Scope | undefined;
 
 function backendFlags(): number {
@@ -60,7 +60,9 @@ export class Guard implements Origin {
       'openRoot',
       withSlashes(real),
     );
-    reserved ??= Scope.free.narrow(RESERVED.map((glob) => compileRule('deny', glob, RESERVED)));
+    reserved ??= Scope.free.narrow(
+      RESERVED_NAMES.map((glob) => compileRule('deny', glob, RESERVED_NAMES)),
+    );
     let scope = (options === null ? Scope.free : reserved).narrow(rules, writable);
     // Node's permission model cannot see what an addon does, so it is asked here.
     if (process.permission?.has('fs.write', under(real, '*')) === false)

@@ -1,7 +1,8 @@
 import { fromBytes } from '../native/names.js';
 import { Flag, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import type { Route } from './route.js';
+import type { Guard } from './guard.js';
+import { Route } from './route.js';
 
 /** file, directory, link, FIFO (pipe), socket, character device, block device, unknown */
 export type EntryType = 'f' | 'd' | 'l' | 'p' | 's' | 'c' | 'b' | '?';
@@ -25,4 +26,10 @@ export function* list(route: Route): Task<Listing> {
   if (all.names.every(isVisible)) return all;
   const types = [...all.types].filter((_, i) => isVisible(all.names[i] as string));
   return { names: all.names.filter(isVisible), types: types.join('') };
+}
+
+/** The names of the directories in `guard`. */
+export function* directoriesIn(guard: Guard): Task<string[]> {
+  const { names, types } = yield* list(new Route(guard, 'read', 'scandir', '.'));
+  return names.filter((_, i) => types[i] === 'd');
 }

@@ -11,7 +11,7 @@ import {
   type Request,
   type Result,
 } from '../native/table.js';
-import type { Task } from '../native/task.js';
+import { runAsync, type Task } from '../native/task.js';
 import { failure } from './refusal.js';
 
 const CHUNK = 1024 * 1024;
@@ -38,7 +38,7 @@ export class OpenFile {
 
   /** Passes the whole file to `take`, a chunk at a time in one reused buffer. Returns its size. */
   *readThrough(take: (chunk: Buffer) => Task<unknown> | undefined): Task<number> {
-    const buffer = Buffer.allocUnsafe(Math.min(CHUNK, Math.max(this.stats.size + 1, 4096)));
+    const buffer = Buffer.allocUnsafe(this.#chunkSize());
     for (let size = 0; ; ) {
       const count = yield* this.read(buffer, size);
       size += count;
@@ -46,6 +46,26 @@ export class OpenFile {
       if (taking) yield* taking;
       if (count < buffer.length) return size;
     }
+  }
+
+  /**
+   * Reads from `start` to before `end`, or to the end of the file. With `reuse`, a chunk is good
+   * only until the next is asked for.
+   */
+  async *chunks({ start = 0, end = Infinity, reuse = false } = {}): AsyncGenerator<Buffer, void> {
+    const size = this.#chunkSize(start, end);
+    const reused = reuse ? Buffer.allocUnsafe(size) : undefined;
+    for (let at = start; at < end; at += size) {
+      const buffer = (reused ?? Buffer.allocUnsafe(size)).subarray(0, Math.min(size, end - at));
+      const count = await runAsync(this.read(buffer, at));
+      if (count > 0) yield buffer.subarray(0, count);
+      if (count < buffer.length) return;
+    }
+  }
+
+  // One byte more than the file had lets a single short read find its end.
+  #chunkSize(start = 0, end = Infinity): number {
+    return Math.max(0, Math.min(CHUNK, end - start, Math.max(this.stats.size + 1 - start, 4096)));
   }
 
   /** Writes all of `data`, by default after what was last written. */

@@ -1,6 +1,7 @@
 // Turns the options of a root into rules.
 import { RootguardError } from '../errors.js';
-import { checkOptions, invalidOption } from '../options.js';
+import { arrayOf, oneOf, readOptions, STRING } from '../options.js';
+import { ANY_DEPTH, type Segment, segmentsOf } from './glob.js';
 import { Pattern } from './pattern.js';
 
 /** What may be done with a file that has several hard links. */
@@ -26,21 +27,24 @@ export interface Rule {
   /** All the globs of the option that it came from. */
   list: readonly string[];
   /** The first segment; none if the rule covers the root itself. */
-  first: Segment | undefined;
+  first: RuleSegment | undefined;
 }
 
-export interface Segment {
+export type RuleSegment = Segment<{
   id: number;
   /** The kind of rule and all that is left of its glob, which is equal between roots too. */
   meaning: string;
   rule: Rule;
   pattern: Pattern;
-  /** It follows `**`, so it goes on waiting for its match at every depth. */
-  floats: boolean;
-  next: Segment | undefined;
-}
+}>;
 
-const OPTIONS = ['writable', 'readOnly', 'deny', 'hardLinks'];
+const GLOBS = arrayOf(STRING, 'an array of globs, such as ["src", "*.md"]');
+const OPTIONS = {
+  writable: GLOBS,
+  readOnly: GLOBS,
+  deny: GLOBS,
+  hardLinks: oneOf('read', 'allow', 'deny'),
+};
 /** From least to most strict. */
 export const HARD_LINKS: readonly HardLinks[] = ['allow', 'read', 'deny'];
 
@@ -80,23 +84,15 @@ export function compileRule(
     throw new RootguardError('invalid_option', message, { key: kind, rule: glob });
   }
   const loose = kind !== 'writable';
-  if (loose && !glob.startsWith('/')) names.unshift('**');
+  if (loose && !glob.startsWith('/')) names.unshift(ANY_DEPTH);
 
   const rule: Rule = { kind, glob, list, first: undefined };
-  for (let i = names.length - 1; i >= 0; i--) {
-    const name = names[i] as string;
-    if (name === '**') continue;
-    const pattern = new Pattern(name, loose);
-    const meaning = `${kind}/${names.slice(names[i - 1] === '**' ? i - 1 : i).join('/')}`;
-    rule.first = {
-      id: segmentCount++,
-      meaning,
-      rule,
-      pattern,
-      floats: names[i - 1] === '**',
-      next: rule.first,
-    };
-  }
+  rule.first = segmentsOf(names, (name, i) => ({
+    id: segmentCount++,
+    meaning: `${kind}/${names.slice(names[i - 1] === ANY_DEPTH ? i - 1 : i).join('/')}`,
+    rule,
+    pattern: new Pattern(name, loose),
+  }));
   return rule;
 }
 
@@ -108,19 +104,11 @@ export interface Rules {
 }
 
 export function compileRules(options: RootOptions | undefined, where: string, root: string): Rules {
-  checkOptions(options, OPTIONS, where);
-  const hardLinks = options?.hardLinks;
-  if (hardLinks !== undefined && !HARD_LINKS.includes(hardLinks)) {
-    throw invalidOption('hardLinks', '"read", "allow" or "deny"');
-  }
-  const compiled: Rules = { rules: [], writable: undefined, hardLinks };
+  const given = readOptions(options, OPTIONS, where);
+  const compiled: Rules = { rules: [], writable: undefined, hardLinks: given.hardLinks };
   for (const kind of ['deny', 'readOnly', 'writable'] as const) {
-    const given = options?.[kind];
-    if (given === undefined) continue;
-    if (!Array.isArray(given) || ![...given].every((glob) => typeof glob === 'string')) {
-      throw invalidOption(kind, 'an array of globs, such as ["src", "*.md"]');
-    }
-    const list: string[] = [...given];
+    if (!given[kind]) continue;
+    const list = [...given[kind]];
     if (kind === 'writable') compiled.writable = list;
     for (const glob of list) compiled.rules.push(compileRule(kind, glob, list, root));
   }

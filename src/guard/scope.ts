@@ -1,5 +1,6 @@
+import { beneath } from './glob.js';
 import { Sieve } from './pattern.js';
-import type { Rule, Segment } from './rules.js';
+import type { Rule, RuleSegment as Segment } from './rules.js';
 
 type Writable = readonly string[];
 
@@ -20,14 +21,9 @@ function idOf(list: Writable): number {
   return listIds.get(list) as number;
 }
 
-/** Adds what follows from `rule` having matched up to the segment `next`, or in full. */
-function advance(
-  facts: Facts & { segments: Segment[] },
-  rule: Rule,
-  next: Segment | undefined,
-): void {
-  if (next) facts.segments.push(next);
-  else if (rule.kind === 'deny') facts.denied ??= rule;
+/** Adds what follows from `rule` having matched in full. */
+function apply(facts: Facts, rule: Rule): void {
+  if (rule.kind === 'deny') facts.denied ??= rule;
   else if (rule.kind === 'readOnly') facts.readOnly ??= rule;
   else facts.ungranted = facts.ungranted.filter((list) => list !== rule.list);
 }
@@ -69,13 +65,15 @@ export class Scope {
   static #intern(facts: Facts, family: Map<string, Scope>): Scope {
     const { denied, readOnly } = facts;
     const ungranted = [...new Set(facts.ungranted)];
-    const matters = ({ rule }: Segment): boolean =>
+    const matters = ({ test: { rule } }: Segment): boolean =>
       !denied &&
       (rule.kind === 'deny' ||
         (!readOnly && (rule.kind === 'readOnly' || ungranted.includes(rule.list))));
-    const segments = [...new Set(facts.segments)].filter(matters).sort((a, b) => a.id - b.id);
+    const segments = [...new Set(facts.segments)]
+      .filter(matters)
+      .sort((a, b) => a.test.id - b.test.id);
     const verdict = denied ?? readOnly;
-    const key = `${segments.map(({ id }) => id)} ${ungranted.map(idOf).sort()} ${verdict?.kind} ${verdict?.glob}`;
+    const key = `${segments.map(({ test }) => test.id)} ${ungranted.map(idOf).sort()} ${verdict?.kind} ${verdict?.glob}`;
     let scope = family.get(key);
     if (!scope) {
       scope = new Scope({ segments, denied, readOnly, ungranted }, family);
@@ -92,7 +90,10 @@ export class Scope {
   narrow(rules: readonly Rule[], writable?: Writable): Scope {
     const facts = this.#facts([...this.#segments]);
     if (writable) facts.ungranted = [...facts.ungranted, writable];
-    for (const rule of rules) advance(facts, rule, rule.first);
+    for (const rule of rules) {
+      if (rule.first) facts.segments.push(rule.first);
+      else apply(facts, rule);
+    }
     return Scope.#intern(facts, new Map());
   }
 
@@ -101,14 +102,14 @@ export class Scope {
   }
 
   #childIn(text: string, start: number, end: number): Scope {
-    this.#sieve ??= new Sieve(this.#segments.map(({ pattern }) => pattern));
+    this.#sieve ??= new Sieve(this.#segments.map(({ test }) => test.pattern));
     const candidates = this.#sieve.candidates(text, start, end);
     if (candidates === 0) return this.unmatched;
     const name = text.slice(start, end);
     let scope = this.#children.get(name);
     if (!scope) {
       const matched = this.#segments.filter(
-        ({ pattern }, i) => candidates & (1 << i) && pattern.matches(name),
+        ({ test }, i) => candidates & (1 << i) && test.pattern.matches(name),
       );
       if (matched.length === 0) return this.unmatched;
       scope = this.#after(matched);
@@ -124,8 +125,8 @@ export class Scope {
   }
 
   #after(matched: readonly Segment[]): Scope {
-    const facts = this.#facts(this.#segments.filter(({ floats }) => floats));
-    for (const { rule, next } of matched) advance(facts, rule, next);
+    const facts = this.#facts(beneath(this.#segments, matched));
+    for (const { test, next } of matched) if (!next) apply(facts, test.rule);
     return Scope.#intern(facts, this.#family);
   }
 
@@ -153,9 +154,9 @@ export class Scope {
 
   /** A rule that protects something beneath this path, but not the same entry beneath any of `others`. */
   ruleMissingFrom(...others: Scope[]): Rule | undefined {
-    const theirs = others.flatMap((other) => other.#segments.map(({ meaning }) => meaning));
+    const theirs = others.flatMap((other) => other.#segments.map(({ test }) => test.meaning));
     return this.#segments.find(
-      ({ rule, meaning }) => rule.kind !== 'writable' && !theirs.includes(meaning),
-    )?.rule;
+      ({ test: { rule, meaning } }) => rule.kind !== 'writable' && !theirs.includes(meaning),
+    )?.test.rule;
   }
 }

@@ -8,6 +8,9 @@ import type { Task } from '../native/task.js';
 
 const PREFIX = '.rootguard-';
 
+/** Globs of the names that rootguard keeps for itself, at any depth. */
+export const RESERVED_NAMES: readonly string[] = ['.rootguard', `${PREFIX}*`];
+
 export function temporaryName(): string {
   return PREFIX + Math.random().toString(36).slice(2, 12);
 }
