@@ -6,7 +6,7 @@ import { Route } from '../guard/route.js';
 import { latest } from '../native/stats.js';
 import { isFailure, isLink, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { diffAround } from '../text/diff.js';
+import { diffAround } from '../text/hunks.js';
 import { applyEdits, type Edit, type Spliced } from '../text/splice.js';
 import { editable } from '../text/utf16.js';
 import { Draft } from './draft.js';

@@ -1,5 +1,5 @@
 // Which lines of a file changed, given stretches of it that are known not to have.
-import { pairLines } from './line-diff.js';
+import { type Change, diffLines, linesOf, MOST_LINES } from './line-diff.js';
 import { countLines, LF } from './match.js';
 
 /** A stretch of bytes that two versions of a file share, with its position in each. */
@@ -9,24 +9,10 @@ export interface Kept {
   length: number;
 }
 
-/** Whole lines that differ: `start` to `end` in the old file became `from` to `to` in the new. */
-export interface Change {
-  start: number;
-  end: number;
-  from: number;
-  to: number;
-}
-
-// A Map holds 16 million entries, and this many lines already take seconds to pair.
-const MOST_LINES_PAIRED = 2_000_000;
 const MOST_BYTES_PAIRED = 256 * 1024 * 1024;
 
 function startsLine(bytes: Buffer, at: number): boolean {
   return at === 0 || bytes[at - 1] === LF;
-}
-
-function linesOf(bytes: Buffer, start: number, end: number): string[] {
-  return bytes.toString('latin1', start, end).match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 
 /** What lies between the whole lines of `kept`. */
@@ -54,32 +40,28 @@ function gapsBetween(before: Buffer, after: Buffer, kept: readonly Kept[]): Chan
   return gaps.filter((gap) => gap.start < gap.end || gap.from < gap.to);
 }
 
+/** Where each line starts, and where the last one ends. */
+function offsetsOf(lines: string[], first: number): number[] {
+  const offsets = [first];
+  for (const line of lines) offsets.push((offsets.at(-1) as number) + line.length);
+  return offsets;
+}
+
 /** Splits a gap at the lines that both of its sides have. */
 function narrow(before: Buffer, after: Buffer, gap: Change): Change[] {
   if (gap.end - gap.start + gap.to - gap.from > MOST_BYTES_PAIRED) return [gap];
   const size = countLines(before, gap.start, gap.end) + countLines(after, gap.from, gap.to);
-  if (size > MOST_LINES_PAIRED) return [gap];
-  const old = linesOf(before, gap.start, gap.end);
-  const now = linesOf(after, gap.from, gap.to);
+  if (size > MOST_LINES) return [gap];
+  const old = linesOf(before.subarray(gap.start, gap.end));
+  const now = linesOf(after.subarray(gap.from, gap.to));
   if (old.length === 1 && now.length === 1) return old[0] === now[0] ? [] : [gap];
-  const changes: Change[] = [];
-  let open = { ...gap, end: gap.start, to: gap.from };
-  let next = 0;
-  for (const [i, partner] of pairLines(old, now).entries()) {
-    const { length } = old[i] as string;
-    if (partner < 0) {
-      open.end += length;
-      continue;
-    }
-    for (; next < partner; next++) open.to += (now[next] as string).length;
-    next++;
-    if (open.start < open.end || open.from < open.to) changes.push(open);
-    const [start, from] = [open.end + length, open.to + length];
-    open = { start, end: start, from, to: from };
-  }
-  if (open.start < gap.end || open.from < gap.to)
-    changes.push({ ...open, end: gap.end, to: gap.to });
-  return changes;
+  const [inOld, inNew] = [offsetsOf(old, gap.start), offsetsOf(now, gap.from)];
+  return diffLines(old, now).map(({ start, end, from, to }) => ({
+    start: inOld[start] as number,
+    end: inOld[end] as number,
+    from: inNew[from] as number,
+    to: inNew[to] as number,
+  }));
 }
 
 export function sharedEnds(before: Buffer, after: Buffer): Kept[] {
@@ -95,6 +77,7 @@ export function sharedEnds(before: Buffer, after: Buffer): Kept[] {
   ];
 }
 
+/** The lines that differ, by their positions in bytes. */
 export function changedLines(before: Buffer, after: Buffer, kept: readonly Kept[]): Change[] {
   return gapsBetween(before, after, kept).flatMap((gap) => narrow(before, after, gap));
 }
