@@ -1,8 +1,11 @@
 // One file's part of a patch in git's format.
+import { isUtf8 } from 'node:buffer';
+import { binaryPatch, type ObjectFormat } from './binary-patch.js';
 import { sharedEnds } from './changed-lines.js';
 import { quoted, textPatch } from './hunks.js';
 
 const EMPTY = Buffer.alloc(0);
+const LINK = 0o120000;
 
 /** Modes as git has them, such as 0o100755 or 0o120000. */
 interface Modes {
@@ -16,22 +19,31 @@ function modeLines(existed: boolean, exists: boolean, modes: Modes): string {
   return modes.before && modes.after && old !== now ? `old mode ${old}\nnew mode ${now}\n` : '';
 }
 
-/** `null` stands for a file that does not exist. */
+/**
+ * `null` stands for a file that does not exist, and a link's contents are its target. With
+ * `objectFormat`, contents that a string cannot spell become a binary patch, which `git apply` takes.
+ */
 export function unifiedDiff(
   path: string,
   before: Buffer | null,
   after: Buffer | null,
   modes: Modes = {},
+  objectFormat?: ObjectFormat,
 ): string {
+  // A change between file and link is a deletion and a creation to git.
+  if (before && after && (modes.before === LINK) !== (modes.after === LINK)) {
+    const deletion = unifiedDiff(path, before, null, modes, objectFormat);
+    return deletion + unifiedDiff(path, null, after, modes, objectFormat);
+  }
   const [a, b] = [quoted(`a/${path}`), quoted(`b/${path}`)];
   const event = modeLines(before !== null, after !== null, modes);
   const header = `diff --git ${a} ${b}\n${event}`;
   if (before && after ? before.equals(after) : before === after) return event && header;
   const [oldName, newName] = [before ? a : '/dev/null', after ? b : '/dev/null'];
   const [old, now] = [before ?? EMPTY, after ?? EMPTY];
-  const body =
-    old.includes(0) || now.includes(0)
-      ? `Binary files ${oldName} and ${newName} differ\n`
-      : textPatch(oldName, newName, old, now, sharedEnds(old, now));
-  return header + body;
+  const isBinary = old.includes(0) || now.includes(0);
+  if (!isBinary && (!objectFormat || (isUtf8(old) && isUtf8(now))))
+    return header + textPatch(oldName, newName, old, now, sharedEnds(old, now));
+  const body = objectFormat && binaryPatch(before, after, objectFormat);
+  return header + (body ?? `Binary files ${oldName} and ${newName} differ\n`);
 }
