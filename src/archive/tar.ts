@@ -1,4 +1,8 @@
 // Tar in its ustar, GNU and pax dialects.
+//
+// It is parsed here because the `tar` package would misread ordinary archives. It decodes each name
+// as UTF-8, which changes those in other encodings, and it passes over sparse files. Nor can its
+// caller bound the bytes that headers and padding take.
 import type { Task } from '../native/task.js';
 import { corrupt, type Entry, shown, tooLarge, unsupported, type Visit } from './entry.js';
 import { CHUNK, type Input } from './input.js';
@@ -14,10 +18,10 @@ import {
 } from './tar-header.js';
 import { expand, gnuSparse, paxSparse } from './tar-sparse.js';
 
-// Bytes that are no file's content compress as well as any, so they are bounded too.
-const LARGEST_NOTE = 8 * 1024 * 1024;
-const SPARE_BYTES = 64 * 1024 * 1024;
-const SPARE_BYTES_PER_ENTRY = 4096;
+// Headers and padding do not count as content but can make a bomb too, so they have their own limits.
+const LARGEST_METADATA = 8 * 1024 * 1024;
+const OVERHEAD = 64 * 1024 * 1024;
+const OVERHEAD_PER_ENTRY = 4096;
 
 const TYPES: Record<string, Entry['type']> = {
   '\0': 'file',
@@ -33,16 +37,16 @@ const TYPES: Record<string, Entry['type']> = {
   S: 'file',
 };
 /** Headers that describe the next entry or the archive: pax, GNU long names, a volume's label. */
-const NOTES = 'xXgLKV';
+const METADATA_TYPES = 'xXgLKV';
 
 function paddingOf(size: number): number {
   return (BLOCK - (size % BLOCK)) % BLOCK;
 }
 
 class Tar {
-  /** What the notes so far say of the next entry. */
+  /** What the metadata headers so far say of the next entry. */
   readonly #next = new Map<string, string>();
-  #spare = SPARE_BYTES;
+  #overheadLeft = OVERHEAD;
 
   constructor(
     readonly input: Input,
@@ -58,19 +62,20 @@ class Tar {
         throw corrupt(`${which} fails its checksum`);
       }
       const flag = String.fromCharCode(header[156] as number);
-      if (NOTES.includes(flag)) yield* this.#note(flag, toSize(numberAt(header, 124, 12)));
+      if (METADATA_TYPES.includes(flag))
+        yield* this.#metadata(flag, toSize(numberAt(header, 124, 12)));
       else last = yield* this.#entry(flag, header);
     }
   }
 
-  #spend(bytes: number): void {
-    this.#spare -= bytes;
-    if (this.#spare < 0) throw tooLarge('64 MiB that belongs to no file');
+  #countOverhead(bytes: number): void {
+    this.#overheadLeft -= bytes;
+    if (this.#overheadLeft < 0) throw tooLarge('64 MiB that belongs to no file');
   }
 
-  *#note(flag: string, size: number): Task<void> {
-    if (size > LARGEST_NOTE) throw tooLarge('8 MiB in one header');
-    this.#spend(BLOCK + size);
+  *#metadata(flag: string, size: number): Task<void> {
+    if (size > LARGEST_METADATA) throw tooLarge('8 MiB in one header');
+    this.#countOverhead(BLOCK + size);
     const bytes = yield* this.input.exactly(size);
     if (flag === 'x' || flag === 'X') readRecords(bytes, this.#next);
     if (flag === 'L') this.#next.set('path', textAt(bytes));
@@ -97,16 +102,16 @@ class Tar {
       target: pax.get('linkpath') || textAt(header, 157, 100),
       read: (take) => input.pass(size, take),
     };
-    this.#spare += SPARE_BYTES_PER_ENTRY;
+    this.#overheadLeft += OVERHEAD_PER_ENTRY;
     const isSparse = flag === 'S' || pax.has('GNU.sparse.size') || pax.has('GNU.sparse.major');
     if (type !== 'file') {
-      this.#spend(size);
+      this.#countOverhead(size);
       yield* input.pass(size);
     } else if (isSparse) {
       const sparse = yield* flag === 'S'
         ? gnuSparse(input, header, size)
         : paxSparse(input, pax, size);
-      this.#spend(8 * sparse.map.length);
+      this.#countOverhead(8 * sparse.map.length);
       entry.read = (take) => expand(input, sparse, take);
     }
     if (pax.size > 0) pax.clear();
@@ -120,7 +125,7 @@ class Tar {
     if (!isBlank(yield* this.input.peek(BLOCK))) throw corrupt('a header has been wiped');
     // Gzip's checksum comes only at the very end.
     for (let piece = yield* this.input.some(CHUNK); piece.length > 0; ) {
-      this.#spend(piece.length);
+      this.#countOverhead(piece.length);
       piece = yield* this.input.some(CHUNK);
     }
   }

@@ -13,11 +13,10 @@ import { list } from '../guard/listing.js';
 import { Route } from '../guard/route.js';
 import { isTemporary } from '../guard/temporary.js';
 import { within } from '../guard/within.js';
-import { toNative } from '../native/names.js';
-import { Flag, Op } from '../native/table.js';
+import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { each, errorOf, hasFailed } from '../tree/each.js';
 import { listTree, type TreeEntry } from '../tree/list.js';
+import { removeEmpty, removeFiles } from '../tree/prune.js';
 import { removeDirectory } from '../tree/remove.js';
 import { chunksOf } from './chunks.js';
 import type { Duration } from './duration.js';
@@ -28,16 +27,7 @@ function inRun<T>(store: Guard, id: string, use: (run: Guard) => Task<T>): Task<
   return ifPresent(within(store, new Route(store, 'read', 'open', id), Flag.Itself, use));
 }
 
-/** Removes those of the directories, which come deepest first, that are empty. */
-export function removeEmpty(top: Guard, paths: readonly string[]): Task<void> {
-  return each(paths, {
-    inOrder: true,
-    request: (path) => [Op.rmdir, top.handle, toNative(path)],
-    result() {
-      // One that holds something stays.
-    },
-  });
-}
+export { removeEmpty };
 
 /** The names of the directories in `guard`. */
 export function* directoriesIn(guard: Guard): Task<string[]> {
@@ -130,13 +120,7 @@ export class LocalStore implements Store {
 
   delete(keys: readonly string[]): Promise<void> {
     return this.folder.run(function* (store) {
-      yield* each(keys, {
-        request: (key) => [Op.unlink, store.handle, toNative(key)],
-        result(key, result) {
-          const error = hasFailed(result) && errorOf(result, 'unlink', store, key);
-          if (error && error.code !== 'ENOENT') throw error;
-        },
-      });
+      yield* removeFiles(store, keys);
       const run = idOf(keys[0] ?? '');
       yield* removeEmpty(
         store,

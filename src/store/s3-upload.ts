@@ -7,7 +7,7 @@ import {
   type S3Client,
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
-import { deadline } from './s3-deadlines.js';
+import { deadline } from './s3-timeouts.js';
 import type { PutOptions } from './store.js';
 
 const SMALLEST_PART = 8 * 1024 * 1024;
@@ -46,12 +46,12 @@ export async function upload(
   chunks: AsyncIterable<Uint8Array>,
   { size, type: ContentType, signal }: PutOptions,
 ): Promise<void> {
-  const patiently = () => deadline(signal, LONG_REQUEST);
+  const longDeadline = () => deadline(signal, LONG_REQUEST);
   if (size <= SMALLEST_PART) {
     const copies: Buffer[] = [];
     for await (const chunk of chunks) copies.push(Buffer.from(chunk));
     const Body = Buffer.concat(copies);
-    await client.send(new PutObjectCommand({ ...object, ContentType, Body }), patiently());
+    await client.send(new PutObjectCommand({ ...object, ContentType, Body }), longDeadline());
     return;
   }
 
@@ -63,7 +63,7 @@ export async function upload(
     for await (const Body of partsOf(chunks, partSize)) {
       const PartNumber = sent.length + 1;
       const sending = client
-        .send(new UploadPartCommand({ ...object, UploadId, PartNumber, Body }), patiently())
+        .send(new UploadPartCommand({ ...object, UploadId, PartNumber, Body }), longDeadline())
         .then(({ ETag }) => ({ ETag, PartNumber }));
       // A failure is thrown when its turn to be awaited comes.
       sending.catch(() => {});
@@ -72,7 +72,7 @@ export async function upload(
     }
     const MultipartUpload = { Parts: await Promise.all(sent) };
     const finish = new CompleteMultipartUploadCommand({ ...object, UploadId, MultipartUpload });
-    await client.send(finish, patiently());
+    await client.send(finish, longDeadline());
   } catch (error) {
     await Promise.allSettled(sent);
     // If this fails too, the upload is listed with the run's objects and goes with the next sweep.

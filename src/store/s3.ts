@@ -12,7 +12,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { checkOptions, invalidOption } from '../options.js';
 import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
-import { attentively, beforeSilence, deadline } from './s3-deadlines.js';
+import { deadline, withIdleTimeout, withTimeout } from './s3-timeouts.js';
 import { upload } from './s3-upload.js';
 import { idOf, type PutOptions, RECORD, type Store } from './store.js';
 
@@ -29,9 +29,9 @@ export interface S3StoreOptions {
 
 const KEYS_PER_DELETE = 1000;
 const ABSENT = ['NoSuchKey'];
-const OUTRUN = [...ABSENT, 'PreconditionFailed', 'ConditionalRequestConflict'];
+const CONFLICT = [...ABSENT, 'PreconditionFailed', 'ConditionalRequestConflict'];
 
-async function unless<T>(names: string[], request: Promise<T>): Promise<T | undefined> {
+async function ignoring<T>(names: string[], request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;
   } catch (error) {
@@ -87,7 +87,7 @@ class S3Store implements Store {
 
   async readRecord(id: string): Promise<{ text: string; version: string } | undefined> {
     const command = new GetObjectCommand(this.#at(`${id}/${RECORD}`));
-    const found = await unless(ABSENT, this.client.send(command, deadline()));
+    const found = await ignoring(ABSENT, this.client.send(command, deadline()));
     if (!found?.Body) return undefined;
     return { text: await found.Body.transformToString(), version: found.ETag as string };
   }
@@ -103,14 +103,14 @@ class S3Store implements Store {
       ContentType: 'application/json',
       Body: text,
     });
-    return (await unless(OUTRUN, this.client.send(command, deadline())))?.ETag;
+    return (await ignoring(CONFLICT, this.client.send(command, deadline())))?.ETag;
   }
 
   async deleteRecord(id: string, ifVersion: string): Promise<void> {
     // Not every server honours a condition on a delete.
     if ((await this.readRecord(id))?.version !== ifVersion) return;
     const command = new DeleteObjectCommand({ ...this.#at(`${id}/${RECORD}`), IfMatch: ifVersion });
-    await unless(OUTRUN, this.client.send(command, deadline()));
+    await ignoring(CONFLICT, this.client.send(command, deadline()));
   }
 
   put(key: string, chunks: AsyncIterable<Uint8Array>, options: PutOptions): Promise<void> {
@@ -118,11 +118,11 @@ class S3Store implements Store {
   }
 
   async get(key: string, signal?: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
-    const silence = new AbortController();
-    const abortSignal = signal ? AbortSignal.any([signal, silence.signal]) : silence.signal;
+    const timeout = new AbortController();
+    const abortSignal = signal ? AbortSignal.any([signal, timeout.signal]) : timeout.signal;
     const request = this.client.send(new GetObjectCommand(this.#at(key)), { abortSignal });
-    const body = (await beforeSilence(silence, unless(ABSENT, request)))?.Body;
-    return body && attentively(silence, body as AsyncIterable<Uint8Array>);
+    const body = (await withTimeout(timeout, ignoring(ABSENT, request)))?.Body;
+    return body && withIdleTimeout(timeout, body as AsyncIterable<Uint8Array>);
   }
 
   async *list(id: string): AsyncIterable<string> {
@@ -135,11 +135,11 @@ class S3Store implements Store {
 
   async delete(keys: readonly string[]): Promise<void> {
     if (keys.length === 0) return;
-    const doomed = new Set(keys);
+    const unwanted = new Set(keys);
     for await (const { key, UploadId } of this.#unfinished(idOf(keys[0] as string))) {
-      if (!doomed.has(key)) continue;
+      if (!unwanted.has(key)) continue;
       const abort = new AbortMultipartUploadCommand({ ...this.#at(key), UploadId });
-      await unless(['NoSuchUpload'], this.client.send(abort, deadline()));
+      await ignoring(['NoSuchUpload'], this.client.send(abort, deadline()));
     }
     for (let start = 0; start < keys.length; start += KEYS_PER_DELETE) {
       const some = keys.slice(start, start + KEYS_PER_DELETE);

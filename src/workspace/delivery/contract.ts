@@ -2,6 +2,7 @@
 
 import { mapLimit } from '../../concurrency.js';
 import { RootguardError } from '../../errors.js';
+import { mediaTypeOf } from '../../files/media.js';
 import { directoriesAbove } from '../../files/place.js';
 import { mkdirs } from '../../guard/entries.js';
 import type { Guard } from '../../guard/guard.js';
@@ -20,7 +21,7 @@ import type { RunDirectory } from '../run/directory.js';
 import type { StoredFile } from '../run/record.js';
 import { Tracker } from '../run/tracker.js';
 import type { Watch } from '../run/types.js';
-import { typeFault, typeOfName } from './media.js';
+import { typeProblem } from './media.js';
 
 const COPIES_AT_ONCE = 8;
 const MOST_NAMED = 5;
@@ -88,17 +89,17 @@ export function* listOutputs(
   return entries.map((entry) => (mounts.has(entry.path) ? { ...entry, type: '?' } : entry));
 }
 
-function sizeFault({ size }: Measured, terms: readonly Output[]): string | undefined {
+function sizeProblem({ size }: Measured, terms: readonly Output[]): string | undefined {
   const most = Math.min(...terms.map(({ maxBytes }) => maxBytes ?? Infinity));
   return size > most ? `has ${size} bytes, and may have at most ${most}` : undefined;
 }
 
-function faultOf(entry: Measured, terms: readonly Output[]): string | undefined {
+function problemOf(entry: Measured, terms: readonly Output[]): string | undefined {
   if (entry.type === 'l') return 'is a link; write the file itself there';
   if (entry.type !== 'f') return 'is not a regular file';
   if (!entry.path.isWellFormed() || /\p{Cc}/u.test(entry.path))
     return 'has a control character, or bytes that are not UTF-8, in its name';
-  return sizeFault(entry, terms);
+  return sizeProblem(entry, terms);
 }
 
 /** Sorts outputs/ into the files to deliver, each with the terms that it must meet, and the rest. */
@@ -120,7 +121,7 @@ function select(run: RunDirectory, entries: readonly Measured[]) {
     const met = scope.at(entry.path).isWritable ? allowed.filter((a) => a.matches(names)) : [];
     for (const each of met) each.isMet = true;
     const terms = met.map((each) => each.terms);
-    const problem = met.length > 0 && faultOf(entry, terms);
+    const problem = met.length > 0 && problemOf(entry, terms);
     if (met.length === 0) skipped.push(entry.path);
     else if (problem) violations.push({ name: entry.path, problem });
     else chosen.set(entry.path, { entry, terms });
@@ -171,10 +172,10 @@ export async function stageOutputs(
     const { path: name, size, sha256 } = copy;
     const terms = chosen.get(name)?.terms ?? [];
     const types = terms.flatMap(({ type }) => type ?? []);
-    let problem = sizeFault(copy, terms);
-    for (const type of types) problem ??= await runAsync(typeFault(stage, copy, type));
+    let problem = sizeProblem(copy, terms);
+    for (const type of types) problem ??= await runAsync(typeProblem(stage, copy, type));
     if (problem) violations.push({ name, problem });
-    const type = types[0] ?? typeOfName(name);
+    const type = types[0] ?? mediaTypeOf(name);
     files.push({ name, sha256, size, type, executable: isExecutable(copy) });
   }
   refuse(run, violations);

@@ -50,7 +50,7 @@ function stagedFile(stage: Guard, file: StoredFile): StagedFile {
   };
 }
 
-async function judge(
+async function runVerify(
   stage: Guard,
   files: StoredFile[],
   { verify, signal }: Options,
@@ -106,7 +106,7 @@ async function storeDelivery(
     );
     const expiresAt = isoTime(now + (retain ?? DEFAULT_RETAIN));
     const delivery = { key, expiresAt, expired: false, files, inputs, skipped };
-    // An earlier try may have landed unanswered, and a delivery is final.
+    // An earlier write may have succeeded although its answer was lost, and a delivery is final.
     return (record) =>
       record.delivery
         ? {}
@@ -114,7 +114,7 @@ async function storeDelivery(
   });
 }
 
-function withWhereabouts(error: unknown, path: string): unknown {
+function withDirectory(error: unknown, path: string): unknown {
   const isFull = hasCode(error, 'ENOSPC', 'EDQUOT');
   if (!isFull && !hasCode(error, 'store_unavailable', 'verification_failed', 'contract_violation'))
     return error;
@@ -142,7 +142,7 @@ export async function deliver(
         await checkInputs(context, run, options);
         return { inputs: run.manifest.inputs, ...(await stageOutputs(run, stage, options)) };
       });
-      await judge(stage, staged.files, options);
+      await runVerify(stage, staged.files, options);
       await queue.add(() => {
         const name = Object.keys(inputs).find((name) => run.manifest.inputs[name] !== inputs[name]);
         if (name !== undefined) throw stale(name, 'it was repinned after the outputs were staged');
@@ -150,6 +150,6 @@ export async function deliver(
       });
     });
   } catch (error) {
-    if (!claim.record?.delivery) throw withWhereabouts(error, run.guard.path);
+    if (!claim.record?.delivery) throw withDirectory(error, run.guard.path);
   }
 }
