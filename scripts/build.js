@@ -1,25 +1,17 @@
 // Builds dist/: declarations from tsc, and JavaScript joined into a few files, because Node takes
 // longer to load many small modules than rootguard takes to open a root.
-import { execFileSync } from 'node:child_process';
-import {
-  appendFileSync,
-  copyFileSync,
-  cpSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join, posix } from 'node:path';
+import { appendFileSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { posix } from 'node:path';
 import { build } from 'esbuild';
+import { writeDeclarations } from './build/declarations.js';
+import { licencesOf } from './build/licences.js';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const entries = Object.values(manifest.exports).filter((entry) => entry.import);
 const published = [...entries.map((entry) => entry.import.default), ...Object.values(manifest.bin)];
 
 rmSync('dist', { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   entryPoints: published.map((path) => path.replace('dist/', 'src/').replace(/\.js$/, '.ts')),
   outbase: 'src',
   outdir: 'dist',
@@ -30,21 +22,24 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  packages: 'external',
+  // A development dependency that the source imports is bundled. Those are the large packages, of
+  // which rootguard uses a small part.
+  external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+  // Bundled CommonJS asks for Node's own modules through `require`, which an ES module lacks.
+  banner: { js: 'const require = process.getBuiltinModule;' },
+  metafile: true,
   logLevel: 'warning',
 });
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(metafile));
 
 // The condition is never true, but a tracer cannot know that, and so follows the import.
 copyFileSync('src/native/for-tracers.cjs', 'dist/for-tracers.cjs');
 appendFileSync('dist/index.js', "if (import.meta.isTraced) import('./for-tracers.cjs');\n");
 
-const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
-execFileSync(process.execPath, [join(typescript, 'bin/tsc')], { stdio: 'inherit' });
-
 // `require` gets the very same modules. Many TypeScript projects do not know that it can, so they
 // get a copy of the declarations that counts as CommonJS. Node itself skips the files that forward.
-for (const path of readdirSync('dist', { recursive: true }))
-  if (path.endsWith('.d.ts')) cpSync(join('dist', path), join('dist/cjs', path));
+const types = entries.map((entry) => posix.relative('dist', entry.import.types));
+writeDeclarations(types, ['dist', 'dist/cjs']);
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
 for (const entry of entries) {
   const from = entry.require.default;

@@ -5,6 +5,8 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { buildSync } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import webpack from 'webpack';
@@ -77,8 +79,40 @@ beforeAll(() => {
 });
 afterAll(() => fs.rmSync(top, { recursive: true }));
 
-test('the package is under 5 MB', () => {
-  expect(packed.unpackedSize).toBeLessThan(5_000_000);
+test('the whole install takes under 10 MB of disk', () => {
+  const modules = join(installed(tarball), 'node_modules');
+  const paths = fs.readdirSync(modules, { recursive: true });
+  const blocks = paths.reduce((sum, path) => sum + fs.lstatSync(join(modules, path)).blocks, 0);
+  expect(blocks * 512).toBeLessThan(10_000_000);
+});
+
+test('npx rootguard mcp serves a directory', async () => {
+  const served = plant(scratch(), { 'a.txt': 'contents' });
+  const client = new Client({ name: 'test', version: '1' });
+  const args = ['exec', '--no', '--', 'rootguard', 'mcp', served];
+  await client.connect(
+    new StdioClientTransport({ command: 'npm', args, env, cwd: installed(tarball) }),
+  );
+  try {
+    const { content } = await client.callTool({
+      name: 'read_text_file',
+      arguments: { path: 'a.txt' },
+    });
+    expect(content).toEqual([{ type: 'text', text: 'contents' }]);
+  } finally {
+    await client.close();
+  }
+});
+
+test('each package that is bundled has its licence beside it', () => {
+  const dist = join(installed(tarball), 'node_modules/rootguard/dist');
+  const files = fs.readdirSync(dist, { recursive: true }).filter((path) => path.endsWith('.js'));
+  const code = files.map((path) => fs.readFileSync(join(dist, path), 'utf8')).join('\n');
+  const marks = code.matchAll(/^\/\/ .*node_modules\/((?:@[^/]+\/)?[^/]+)/gm);
+  const bundled = new Set([...marks].map(([, name]) => name));
+  const licences = fs.readFileSync(join(dist, 'THIRD-PARTY-LICENSES.txt'), 'utf8');
+  expect(bundled).toContain('zod');
+  for (const name of [...bundled, 'ajv']) expect(licences).toContain(`\n${name} (`);
 });
 
 test('npm installs the tarball, and neither it nor a dependency has an install script', () => {
