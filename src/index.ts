@@ -7,7 +7,7 @@ export type { Fs } from './fs/index.js';
 export type { Backend } from './guard/guard.js';
 export { isRefusal, type Refusal, type RefusalReason } from './guard/refusal.js';
 export type { HardLinks, RootOptions } from './guard/rules.js';
-export { openRoot, Root } from './root.js';
+export { type EditResult, openRoot, type ReadResult, Root, type WriteResult } from './root.js';
 export type { Duration } from './store/duration.js';
 export type { PutOptions, Store } from './store/store.js';
 export type { Edit } from './text/splice.js';
