@@ -1,5 +1,6 @@
 // Reading the arguments of node:fs calls, as strictly and as leniently as Node does.
 
+import type { Change } from '../guard/change.js';
 import { fromBytes, toBytes } from '../native/names.js';
 import { nodeFs } from '../native/node-fs.js';
 import { either, type Task } from '../native/task.js';
@@ -132,11 +133,16 @@ export function toModeBits(value: unknown): number {
   );
 }
 
-export function toOwner(uid: unknown, gid: unknown): [uid: number, gid: number] {
-  return [toInteger(uid, 'uid', -1, UINT32_MAX), toInteger(gid, 'gid', -1, UINT32_MAX)];
+export function toOwner(uid: unknown, gid: unknown): Change {
+  return { uid: toInteger(uid, 'uid', -1, UINT32_MAX), gid: toInteger(gid, 'gid', -1, UINT32_MAX) };
 }
 
 /** Seconds since 1970. */
 export function toTime(value: unknown, name = 'time'): number {
   return nodeFs._toUnixTimestamp(value, name);
+}
+
+/** The times of the calls on a descriptor, whose errors name the argument. */
+export function toTimes(atime: unknown, mtime: unknown): Change {
+  return { atime: toTime(atime, 'atime'), mtime: toTime(mtime, 'mtime') };
 }

@@ -1,7 +1,6 @@
 import { open } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
 import { isRefusal } from '../guard/refusal.js';
-import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { coded, wrongType } from './argument-errors.js';
 import { toObject, toPath } from './arguments.js';
@@ -11,7 +10,7 @@ import type { Member } from './forms.js';
 function* read(guard: Guard, path: string, type: string): Task<Blob> {
   const parts: Blob[] = [];
   try {
-    const file = yield* open(guard, path, Flag.Read | Flag.File);
+    const file = yield* open(guard, path, { read: true, file: true });
     yield* file.closeAfter(
       file.readThrough((chunk) => void parts.push(new Blob([chunk as Buffer<ArrayBuffer>]))),
     );

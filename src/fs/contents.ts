@@ -1,9 +1,9 @@
 // readFile, writeFile, appendFile, truncate and copyFile.
 
 import { copyFile, readFile, writeFile } from '../guard/contents.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import { nodeFs } from '../native/node-fs.js';
-import { Flag } from '../native/table.js';
 import { runAsync, settled, type Task } from '../native/task.js';
 import { abortError, wrongType } from './argument-errors.js';
 import {
@@ -28,7 +28,7 @@ import {
 } from './descriptors.js';
 import type { Definition, Members } from './forms.js';
 import { warnOnce } from './node-version.js';
-import { toFlags } from './open-flags.js';
+import { READ, toFlags } from './open-flags.js';
 import { PIECE, readRest } from './read-rest.js';
 
 const { constants } = nodeFs;
@@ -48,7 +48,7 @@ function* onSource<T>(
   guard: Guard,
   source: Source,
   syscall: string,
-  flags: number,
+  flags: Flags,
   mode: number,
   options: Options,
   use: (descriptor: Descriptor) => Task<T>,
@@ -77,14 +77,14 @@ function defineRead(takes: 'fd' | 'handle'): Definition {
     const flags = toFlags(options.flag);
     if (
       typeof source === 'string' &&
-      flags === Flag.Read &&
+      flags === READ &&
       !options.signal &&
       options.buffer === undefined
     ) {
       return readFile(
         guard,
         source,
-        0,
+        undefined,
         (options.encoding || undefined) as BufferEncoding | undefined,
       );
     }
@@ -158,8 +158,8 @@ function defineWrite(defaultFlag: string, takes: 'fd' | 'handle'): Definition {
     const source = toSource(file, takes);
     const flags = toFlags(options.flag || defaultFlag);
     const mode = toMode(options.mode, 0o666);
-    if (typeof source === 'string' && flags & Flag.Write && !options.signal && !isChunks(data)) {
-      return writeFile(guard, source, data, flags | (flush ? Flag.Durable : 0), mode);
+    if (typeof source === 'string' && flags.write && !options.signal && !isChunks(data)) {
+      return writeFile(guard, source, data, flush ? { ...flags, durable: true } : flags, mode);
     }
     return onSource(guard, source, 'write', flags, mode, options, function* (descriptor) {
       yield* isChunks(data)
@@ -174,12 +174,12 @@ export function toLength(value: unknown = 0): number {
   return Math.max(0, toInteger(value, 'len', Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER));
 }
 
-export function toCopyFlags(mode: unknown): number {
+export function toCopyFlags(mode: unknown): Flags {
   const bits = toModeBits(mode);
-  return (
-    (bits & constants.COPYFILE_EXCL ? Flag.Exclusive : 0) |
-    (bits & constants.COPYFILE_FICLONE_FORCE ? Flag.Clone : 0)
-  );
+  return {
+    exclusive: Boolean(bits & constants.COPYFILE_EXCL),
+    clone: Boolean(bits & constants.COPYFILE_FICLONE_FORCE),
+  };
 }
 
 function* discard(task: Task<unknown>): Task<void> {
@@ -203,7 +203,7 @@ export const contents = {
         guard,
         toSource(file, 'fd'),
         'ftruncate',
-        Flag.Read | Flag.Write,
+        { read: true, write: true },
         0o666,
         {},
         (descriptor) => {

@@ -2,13 +2,14 @@ import type { BigIntStats } from 'node:fs';
 import { hasCode } from '../errors.js';
 import { copyFile } from '../guard/contents.js';
 import { mkdir, mkdirs, unlink } from '../guard/entries.js';
+import { bitsOf, type Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
-import { readlink, statIfPresent } from '../guard/metadata.js';
+import { change, lookUp, reach, readlink, statIfPresent } from '../guard/metadata.js';
 import { symlink } from '../guard/naming.js';
+import { isRefusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
 import { isWithin, under } from '../guard/spelling.js';
 import { within } from '../guard/within.js';
-import { Flag, Op } from '../native/table.js';
 import { either, type Task } from '../native/task.js';
 import { copyEntries } from '../tree/copy.js';
 import { listTree } from '../tree/list.js';
@@ -30,7 +31,7 @@ const SWITCHES = [
 ] as const;
 
 type Settings = Record<(typeof SWITCHES)[number], boolean> & {
-  flags: number;
+  flags: Flags;
   filter: ((source: string, dest: string) => unknown) | undefined;
 };
 
@@ -57,7 +58,7 @@ function toSettings(given: unknown): Settings {
     name in options ? toBoolean(options[name] ?? null, `options.${name}`) : name === 'force',
   ]);
   const settings: Settings = Object.fromEntries(switches);
-  settings.flags = toCopyFlags(options.mode) | (settings.preserveTimestamps ? Flag.KeepTimes : 0);
+  settings.flags = { ...toCopyFlags(options.mode), keepTimes: settings.preserveTimestamps };
   if (settings.dereference && settings.verbatimSymlinks) {
     const message =
       'Option "dereference" cannot be used in combination with option "verbatimSymlinks"';
@@ -65,6 +66,15 @@ function toSettings(given: unknown): Settings {
   }
   if (options.filter !== undefined) settings.filter = toFunction(options.filter, 'options.filter');
   return settings;
+}
+
+function* setModeIfAble(guard: Guard, directory: string, mode: number): Task<void> {
+  try {
+    yield* change(guard, 'chmod', directory, { mode }, { directory: true });
+  } catch (error) {
+    // A disk without permissions refuses, and the copy is no more open than its source.
+    if (isRefusal(error)) throw error;
+  }
 }
 
 class Copy {
@@ -88,7 +98,7 @@ class Copy {
     }
     if (!to) {
       // Refuses before any parent is made.
-      yield* new Route(this.guard, 'write', 'cp', source, dest).attempt(Op.stat, Flag.Itself);
+      yield* lookUp(new Route(this.guard, 'write', 'cp', source, dest), { noFollow: true });
       yield* mkdirs(this.guard, dirname(dest));
     }
     yield* this.#copy(source, dest, from, to);
@@ -112,16 +122,16 @@ class Copy {
   /** Where a path leads, as far as it exists. */
   *#real(path: string): Task<string> {
     const route = new Route(this.guard, 'read', 'cp', path);
-    yield* route.attempt(Op.access);
+    yield* reach(route);
     return under(this.guard.path, route.isClimbing ? path : route.clean);
   }
 
   *#compare(source: string, dest: string): Task<[BigIntStats, BigIntStats | undefined]> {
-    const flags = this.settings.dereference ? 0 : Flag.Itself;
+    const flags = { noFollow: !this.settings.dereference };
     const from = (yield* stat(
       this.guard,
       source,
-      flags | this.guard.reading,
+      { ...flags, singleLink: this.guard.hardLinks === 'deny' },
       true,
       false,
     )) as BigIntStats;
@@ -164,13 +174,7 @@ class Copy {
     if (from.isDirectory()) {
       if (!to) yield* mkdir(guard, dest, (Number(from.mode) | 0o700) & 0o777);
       if (!isListed) yield* this.#copyContents(source, dest);
-      // A disk without permissions refuses, and the copy is no more open than its source.
-      if (!isListed && !to)
-        yield* new Route(guard, 'write', 'chmod', dest).attempt(
-          Op.chmod,
-          Flag.Directory,
-          Number(from.mode),
-        );
+      if (!isListed && !to) yield* setModeIfAble(guard, dest, Number(from.mode));
     } else if (from.isSymbolicLink()) {
       yield* this.#copyLink(source, dest, to);
     } else if (from.isSocket()) {
@@ -195,13 +199,13 @@ class Copy {
     const wants = (path: string): Task<unknown> => this.#wants(...pair(path));
     const copyOne = (path: string, isListed: boolean): Task<void> =>
       this.#copyOne(...pair(path), isListed);
-    return within(guard, new Route(guard, 'read', 'opendir', source), 0, function* (from) {
+    return within(guard, new Route(guard, 'read', 'opendir', source), {}, function* (from) {
       const entries = yield* listTree(from, {
         ask: settings.filter && (({ path }) => wants(path)),
       });
-      yield* within(guard, new Route(guard, 'read', 'opendir', dest), 0, (to) =>
+      yield* within(guard, new Route(guard, 'read', 'opendir', dest), {}, (to) =>
         copyEntries(from, to, entries, {
-          flags: settings.flags,
+          flags: bitsOf(settings.flags),
           left: ({ path, type }) => copyOne(path, type === 'd'),
         }),
       );

@@ -1,10 +1,11 @@
 // open, close, and the calls that take a descriptor.
 
+import type { Change } from '../guard/change.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import { type DescriptorCall, nodeCall } from '../native/node-fs.js';
-import { Op, type Operation } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { INT32_MAX, toMode, toOwner, toPath, toTime } from './arguments.js';
+import { INT32_MAX, toMode, toOwner, toPath, toTimes } from './arguments.js';
 import {
   type Descriptor,
   findDescriptor,
@@ -18,7 +19,7 @@ import type { AnyFunction, Definition, Members } from './forms.js';
 import { toFlags } from './open-flags.js';
 
 function defineOpen(present: (descriptor: Descriptor) => unknown): Definition {
-  function* open(guard: Guard, path: string, flags: number, mode: number): Task<unknown> {
+  function* open(guard: Guard, path: string, flags: Flags, mode: number): Task<unknown> {
     return present(yield* openDescriptor(guard, path, flags, mode));
   }
   return (guard, path, flags, mode) =>
@@ -29,15 +30,8 @@ function* close(guard: Guard, fd: number): Task<void> {
   yield* ownDescriptor(guard, fd, 'close').close();
 }
 
-function* change(
-  guard: Guard,
-  fd: number,
-  operation: Operation,
-  syscall: string,
-  x: number,
-  y = 0,
-): Task<void> {
-  yield* ownDescriptor(guard, fd, syscall).change(operation, syscall, x, y);
+function* change(guard: Guard, syscall: string, to: Change, fd: number): Task<void> {
+  yield* ownDescriptor(guard, fd, syscall).change(syscall, to);
 }
 
 const onDescriptor = { promise: false, onDescriptor: true } as const;
@@ -57,26 +51,17 @@ export const descriptorCalls: Members = {
   fchmod: {
     ...onDescriptor,
     required: 2,
-    run(guard, fd, given) {
-      const mode = toMode(given);
-      return change(guard, toFd(fd), Op.chmod, 'fchmod', mode);
-    },
+    run: (guard, fd, mode) => change(guard, 'fchmod', { mode: toMode(mode) }, toFd(fd)),
   },
   fchown: {
     ...onDescriptor,
     required: 3,
-    run(guard, fd, uid, gid) {
-      const owner = toOwner(uid, gid);
-      return change(guard, toFd(fd), Op.chown, 'fchown', ...owner);
-    },
+    run: (guard, fd, uid, gid) => change(guard, 'fchown', toOwner(uid, gid), toFd(fd)),
   },
   futimes: {
     ...onDescriptor,
     required: 3,
-    run(guard, fd, atime, mtime) {
-      const times = [toTime(atime, 'atime'), toTime(mtime, 'mtime')] as const;
-      return change(guard, toFd(fd), Op.utimes, 'futime', ...times);
-    },
+    run: (guard, fd, atime, mtime) => change(guard, 'futime', toTimes(atime, mtime), toFd(fd)),
   },
 };
 

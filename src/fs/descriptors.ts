@@ -1,16 +1,16 @@
 // The descriptors that roots have handed out. Calls that take one accept only their own root's.
 
 import { systemError } from '../errors.js';
+import type { Change } from '../guard/change.js';
 import { openRoute, routeToOpen } from '../guard/contents.js';
+import * as direct from '../guard/direct.js';
+import { failed, hardLinked } from '../guard/failure.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
-import { failure, refusal, ruleRefusal } from '../guard/refusal.js';
+import { refusal, ruleRefusal } from '../guard/refusal.js';
 import type { Route } from '../guard/route.js';
-import { addon } from '../native/addon.js';
-import { toNative } from '../native/names.js';
 import { type DescriptorCall, nodeCall } from '../native/node-fs.js';
-import { latest } from '../native/stats.js';
-import { Flag, Op, type Operation, type Result, Stop } from '../native/table.js';
 import { either, type Task } from '../native/task.js';
 import { INT32_MAX, toInteger } from './arguments.js';
 
@@ -25,7 +25,7 @@ export class Descriptor {
     readonly guard: Guard,
     readonly file: OpenFile,
     readonly route: Route,
-    readonly flags: number,
+    readonly flags: Flags,
   ) {}
 
   /**
@@ -52,17 +52,15 @@ export class Descriptor {
   }
 
   /** chmod, chown or utimes, with the rights of the path that it was opened on. */
-  *change(operation: Operation, syscall: string, x: number, y = 0): Task<void> {
+  *change(syscall: string, to: Change): Task<void> {
     if (!this.route.scope.isWritable) throw ruleRefusal(this.route.scope, { syscall });
     this.demandUnsealed(syscall);
     this.retain();
     try {
       const mayChange =
-        this.flags & Flag.Write || !this.guard.inPlace || (yield* this.#hasNoOtherName());
-      const result: number = mayChange
-        ? yield [operation, this.file.handle, '', 0, x, y]
-        : Stop.HardLink;
-      if (result < 0) throw failure(result, { syscall });
+        this.flags.write || this.guard.hardLinks === 'allow' || (yield* this.#hasNoOtherName());
+      if (!mayChange) throw hardLinked({ syscall });
+      yield* this.file.change(to, { syscall });
     } finally {
       this.release();
     }
@@ -72,9 +70,8 @@ export class Descriptor {
   *#hasNoOtherName(): Task<boolean> {
     const now = yield* this.file.stat();
     if (now.isDirectory() || now.nlink === 0) return true;
-    const path = toNative(this.route.clean);
-    const found: Result = yield [Op.stat, this.guard.handle, path, Flag.SingleLink];
-    return found === 0 && latest().stats().ino === now.ino;
+    const found = yield* direct.stat(this.guard, this.route.clean, { singleLink: true }).attempt();
+    return !failed(found) && found.ino === now.ino;
   }
 
   *close(): Task<void> {
@@ -83,7 +80,7 @@ export class Descriptor {
     if (this.#users > 0) {
       const mayClose = yield* either<boolean>(
         () => {
-          this.#whenIdle = () => addon.run(Op.close, this.file.handle);
+          this.#whenIdle = () => this.file.release();
           return false;
         },
         (resolve) => {
@@ -92,23 +89,21 @@ export class Descriptor {
       );
       if (!mayClose) return;
     }
-    const result: number = yield [Op.close, this.file.handle];
-    if (result < 0) throw systemError(result, { syscall: 'close' });
+    yield* this.file.close({ syscall: 'close' });
   }
 }
 
 export function* openDescriptor(
   guard: Guard,
   path: string,
-  flags: number,
+  flags: Flags,
   mode: number,
 ): Task<Descriptor> {
   const route = routeToOpen(guard, path, flags);
   const file = yield* openRoute(guard, route, flags, mode);
-  const fd = route.check(addon.run(Op.descriptor, file.handle));
+  const { fd } = file;
   // The number is ours again only if unguarded code closed it, so the old handle must not.
-  const stale = table.get(fd);
-  if (stale) addon.run(Op.disown, stale.file.handle);
+  table.get(fd)?.file.disown();
   const descriptor = new Descriptor(fd, guard, file, route, flags);
   table.set(fd, descriptor);
   return descriptor;
@@ -166,7 +161,7 @@ export function* viaNode<T>(
 export function* withOpen<T>(
   guard: Guard,
   path: string,
-  flags: number,
+  flags: Flags,
   mode: number,
   use: (descriptor: Descriptor) => Task<T>,
 ): Task<T> {

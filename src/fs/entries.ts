@@ -6,7 +6,6 @@ import type { LinkType } from '../guard/link-type.js';
 import { stat } from '../guard/metadata.js';
 import { link, rename, symlink } from '../guard/naming.js';
 import { isWindows, under } from '../guard/spelling.js';
-import { Flag } from '../native/table.js';
 import { sleep, type Task } from '../native/task.js';
 import { removeDirectory, removeTree } from '../tree/remove.js';
 import { coded, fsError, wrongValue } from './argument-errors.js';
@@ -76,7 +75,7 @@ function* removeWithRetries(guard: Guard, path: string, removal: Removal): Task<
 
 function* rm(guard: Guard, path: string, removal: Removal): Task<void> {
   try {
-    if ((yield* stat(guard, path, Flag.Itself)).isDirectory() && !removal.recursive) {
+    if ((yield* stat(guard, path, { noFollow: true })).isDirectory() && !removal.recursive) {
       throw fsError('ERR_FS_EISDIR', 'Path is a directory', {
         code: 'EISDIR',
         message: 'is a directory',
@@ -96,7 +95,7 @@ function* rmdirRecursive(guard: Guard, path: string, removal: Removal): Task<voi
     'In future versions of Node.js, fs.rmdir(path, { recursive: true }) will be removed. Use fs.rm(path, { recursive: true }) instead',
     'DEP0147',
   );
-  const isDirectory = (yield* stat(guard, path, Flag.Itself)).isDirectory();
+  const isDirectory = (yield* stat(guard, path, { noFollow: true })).isDirectory();
   yield* isDirectory ? removeWithRetries(guard, path, removal) : removeDirectory(guard, path);
 }
 

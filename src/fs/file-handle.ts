@@ -1,9 +1,8 @@
 import type { ReadStream, WriteStream } from 'node:fs';
 import type { DescriptorCall } from '../native/node-fs.js';
-import { Op } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
 import { coded, wrongType } from './argument-errors.js';
-import { type Options, toBoolean, toMode, toObject, toOwner, toTime } from './arguments.js';
+import { type Options, toBoolean, toMode, toObject, toOwner, toTimes } from './arguments.js';
 import { contents, toLength } from './contents.js';
 import { type Descriptor, handleDescriptor, handles, viaNode } from './descriptors.js';
 import { warnOnce } from './node-version.js';
@@ -143,19 +142,15 @@ export class FileHandle extends EventEmitter {
   }
 
   chmod(mode: unknown): Promise<void> {
-    return this.#run('fchmod', (descriptor) => descriptor.change(Op.chmod, 'fchmod', toMode(mode)));
+    return this.#run('fchmod', (descriptor) => descriptor.change('fchmod', { mode: toMode(mode) }));
   }
 
   chown(uid: unknown, gid: unknown): Promise<void> {
-    return this.#run('fchown', (descriptor) =>
-      descriptor.change(Op.chown, 'fchown', ...toOwner(uid, gid)),
-    );
+    return this.#run('fchown', (descriptor) => descriptor.change('fchown', toOwner(uid, gid)));
   }
 
   utimes(atime: unknown, mtime: unknown): Promise<void> {
-    return this.#run('futimes', (descriptor) =>
-      descriptor.change(Op.utimes, 'futime', toTime(atime, 'atime'), toTime(mtime, 'mtime')),
-    );
+    return this.#run('futimes', (descriptor) => descriptor.change('futime', toTimes(atime, mtime)));
   }
 
   #stream(name: 'ReadStream' | 'WriteStream', options: object | undefined): unknown {

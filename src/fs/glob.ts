@@ -1,13 +1,13 @@
 import type { Dirent, Stats } from 'node:fs';
 import { hasCode } from '../errors.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
-import { isRefusal } from '../guard/refusal.js';
+import { lookUp } from '../guard/metadata.js';
+import { isRefusal, publish } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
 import { isWithin } from '../guard/spelling.js';
 import { within } from '../guard/within.js';
-import { latest } from '../native/stats.js';
-import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { childPath, walk } from '../tree/walk.js';
 import { wrongType } from './argument-errors.js';
@@ -106,18 +106,16 @@ class Search {
 
   /** What lies at the start of a search. Only a pattern that itself points outside is refused. */
   *#look(path: string, isStart: boolean): Task<Stats | undefined> {
+    let route: Route | undefined;
     try {
-      const route = new Route(this.guard, 'peek', 'glob', this.#locate(path));
-      const result = yield* route.attempt(Op.stat, Flag.Itself);
-      return isFailure(result) && !this.guard.closed
-        ? undefined
-        : route.check(result) === 0
-          ? latest().stats()
-          : undefined;
+      route = new Route(this.guard, 'peek', 'glob', this.#locate(path));
+      const found = yield* lookUp(route, { noFollow: true });
+      if (failed(found) && this.guard.closed) throw found.toError();
+      return failed(found) ? undefined : found;
     } catch (error) {
       if (hasCode(error, 'EBADF')) throw error;
-      if (isStart && isRefusal(error) && error.reason === 'outside')
-        new Route(this.guard, 'read', 'glob', this.#locate(path));
+      // A route exists once the path's own spelling has passed, so a later refusal is a link's.
+      if (isStart && isRefusal(error) && error.reason === 'outside' && !route) throw publish(error);
       return undefined;
     }
   }
@@ -151,7 +149,7 @@ class Search {
 
     const prefix = front.path === '.' ? '' : front.path.replace(/\/?$/, '/');
     const waiting = new Map([['', first]]);
-    yield* within(this.guard, route, 0, (top) => {
+    yield* within(this.guard, route, {}, (top) => {
       const isLoop = front.passed.some((place) => isWithin(place, top.path));
       if (isLoop && this.#followsLinks)
         waiting.set(

@@ -1,10 +1,18 @@
 // stat, access, realpath and their kin, and the calls that change a mode, an owner or times.
-import type { BigIntStats, Stats } from 'node:fs';
+import { failed } from '../guard/failure.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
-import { access, change, isMissing, readlink, realpath, routeToStat } from '../guard/metadata.js';
+import {
+  type AnyStats,
+  access,
+  change,
+  lookUp,
+  reach,
+  readlink,
+  realpath,
+  statfs,
+} from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
-import { latest } from '../native/stats.js';
-import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { coded } from './argument-errors.js';
 import {
@@ -25,21 +33,22 @@ import { NODE } from './node-version.js';
 export function* stat(
   guard: Guard,
   path: string,
-  flags: number,
+  flags: Flags,
   bigint: unknown,
   mayBeMissing: boolean,
-): Task<Stats | BigIntStats | undefined> {
-  const route = routeToStat(guard, path, flags);
-  const result = yield* route.attempt(Op.stat, flags);
-  if (mayBeMissing && isMissing(result)) return undefined;
-  route.check(result);
-  return bigint ? latest().bigStats() : latest().stats();
+): Task<AnyStats | undefined> {
+  const route = new Route(guard, 'read', flags.noFollow ? 'lstat' : 'stat', path);
+  const found = yield* lookUp(route, flags, Boolean(bigint));
+  if (!failed(found)) return found;
+  if (mayBeMissing && found.isMissing) return undefined;
+  throw found.toError();
 }
 
-function statMember(flags: number): Member {
+function statMember(flags: Flags): Member {
   const define = (isSync: boolean) => (guard: Guard, path: unknown, given: unknown) => {
     const options = given as Options | null | undefined;
-    const mayBeMissing = options?.throwIfNoEntry === false && (isSync || (NODE >= 26 && !flags));
+    const mayBeMissing =
+      options?.throwIfNoEntry === false && (isSync || (NODE >= 26 && !flags.noFollow));
     const task = stat(guard, toPath(path), flags, options?.bigint, mayBeMissing);
     const signal = isSync ? undefined : toSignal(options?.signal);
     return signal ? unlessAborted(signal, task) : task;
@@ -47,35 +56,19 @@ function statMember(flags: number): Member {
   return { required: 1, run: define(false), sync: define(true) };
 }
 
-const VOLUME_FIELDS = [
-  'type',
-  'bsize',
-  'blocks',
-  'bfree',
-  'bavail',
-  'files',
-  'ffree',
-  ...(NODE >= 24 ? ['frsize'] : []),
-];
-
 class StatFs {}
 
-function* statfs(guard: Guard, path: string, bigint: unknown): Task<StatFs> {
-  const route = new Route(guard, 'read', 'statfs', path);
-  route.check(yield* route.attempt(Op.statfs));
-  const fields = latest()
-    .bigFields()
-    .map((field) => (bigint ? field : Number(field)));
-  return Object.assign(
-    new StatFs(),
-    Object.fromEntries(VOLUME_FIELDS.map((name, i) => [name, fields[i]])),
-  );
+function* describeVolume(guard: Guard, path: string, bigint: unknown): Task<StatFs> {
+  const fields = Object.entries(yield* statfs(guard, path))
+    .filter(([name]) => name !== 'frsize' || NODE >= 24)
+    .map(([name, value]) => [name, bigint ? value : Number(value)]);
+  return Object.assign(new StatFs(), Object.fromEntries(fields));
 }
 
 /** Never fails: a path that is refused, or is no path, does not exist. */
 export function* exists(guard: Guard, path: unknown): Task<boolean> {
   try {
-    return !isFailure(yield* new Route(guard, 'read', 'access', toPath(path)).attempt(Op.access));
+    return yield* reach(new Route(guard, 'read', 'access', toPath(path)));
   } catch {
     return false;
   }
@@ -99,49 +92,47 @@ function realpathAs(syscall: string): Member['run'] {
 
 export const nativeRealpath: Member = { required: 1, run: realpathAs('realpath') };
 
-function changeMembers(prefix: '' | 'l', flags: number): Members {
+function changeMembers(prefix: '' | 'l', flags: Flags): Members {
   return {
     [`${prefix}chmod`]: {
       required: 2,
       run(guard, path, mode) {
-        if (flags && process.platform !== 'darwin') {
+        if (flags.noFollow && process.platform !== 'darwin') {
           throw coded(
             Error,
             'ERR_METHOD_NOT_IMPLEMENTED',
             'The lchmod() method is not implemented',
           );
         }
-        return change(guard, Op.chmod, 'chmod', toPath(path), flags, toMode(mode));
+        return change(guard, 'chmod', toPath(path), { mode: toMode(mode) }, flags);
       },
     },
     [`${prefix}chown`]: {
       required: 3,
       run: (guard, path, uid, gid) =>
-        change(guard, Op.chown, `${prefix}chown`, toPath(path), flags, ...toOwner(uid, gid)),
+        change(guard, `${prefix}chown`, toPath(path), toOwner(uid, gid), flags),
     },
     [`${prefix}utimes`]: {
       required: 3,
       run: (guard, path, atime, mtime) =>
         change(
           guard,
-          Op.utimes,
           `${prefix}utime`,
           toPath(path),
+          { atime: toTime(atime), mtime: toTime(mtime) },
           flags,
-          toTime(atime),
-          toTime(mtime),
         ),
     },
   };
 }
 
 export const metadata: Members = {
-  stat: statMember(0),
-  lstat: statMember(Flag.Itself),
+  stat: statMember({}),
+  lstat: statMember({ noFollow: true }),
   statfs: {
     required: 1,
     run: (guard, path, options) =>
-      statfs(guard, toPath(path), (options as Options | undefined)?.bigint),
+      describeVolume(guard, toPath(path), (options as Options | undefined)?.bigint),
   },
   access: {
     required: 1,
@@ -155,6 +146,6 @@ export const metadata: Members = {
     },
   },
   realpath: { required: 1, run: realpathAs('lstat'), promise: nativeRealpath.run },
-  ...changeMembers('', 0),
-  ...changeMembers('l', Flag.Itself),
+  ...changeMembers('', {}),
+  ...changeMembers('l', { noFollow: true }),
 };

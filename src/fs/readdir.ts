@@ -2,12 +2,12 @@ import type { Dirent } from 'node:fs';
 import { systemError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { type EntryType, list } from '../guard/listing.js';
+import { reach } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
 import { isWithin, under } from '../guard/spelling.js';
 import { within } from '../guard/within.js';
 import { toBytes } from '../native/names.js';
 import { nodeFs } from '../native/node-fs.js';
-import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { childPath, type Folder, walk } from '../tree/walk.js';
 import { encode, isBytes, type Options, toBoolean, toOptions, toPath } from './arguments.js';
@@ -39,7 +39,7 @@ export function asGiven(path: string, given: unknown): string | Buffer {
 export function* routeToDirectory(guard: Guard, path: string): Task<Route | undefined> {
   try {
     const route = new Route(guard, 'peek', 'scandir', path);
-    return isFailure(yield* route.attempt(Op.access, Flag.Directory)) ? undefined : route;
+    return (yield* reach(route, { directory: true })) ? route : undefined;
   } catch {
     // A refusal or a loop: the link is listed, and not entered.
     return undefined;
@@ -62,7 +62,7 @@ function* visitAll(guard: Guard, path: string, entersLinks: boolean, visit: Visi
       : new Route(guard, 'read', 'scandir', path);
     if (!route) continue;
     if (prefix && passed.some((place) => isWithin(place, under(guard.path, route.clean)))) continue;
-    yield* within(guard, route, 0, (top) =>
+    yield* within(guard, route, {}, (top) =>
       walk(top, {
         visit(folder, name, type, scope) {
           if (scope.denied) return false;

@@ -3,7 +3,6 @@ import { hasCode, systemError } from '../errors.js';
 import { mkdir } from '../guard/entries.js';
 import type { Guard } from '../guard/guard.js';
 import { isRefusal } from '../guard/refusal.js';
-import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { removeTree } from '../tree/remove.js';
 import { encode, isBytes, toOptions, toPath } from './arguments.js';
@@ -48,7 +47,7 @@ function define<T>(
 const makeDirectory = (guard: Guard, path: string): Task<void> => mkdir(guard, path, 0o700);
 
 const makeFile = (guard: Guard, path: string): Task<Descriptor> =>
-  openDescriptor(guard, path, Flag.Read | Flag.Write | Flag.Create | Flag.Exclusive, 0o600);
+  openDescriptor(guard, path, { read: true, write: true, create: true, exclusive: true }, 0o600);
 
 function* removeIfPresent(guard: Guard, path: string): Task<void> {
   try {

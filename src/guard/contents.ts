@@ -61,7 +61,7 @@ export function readFile(
 export function readFile(
   guard: Guard,
   path: string,
-  flags: AnyFlags,
+  flags?: AnyFlags,
   encoding?: BufferEncoding,
 ): Task<string | Buffer>;
 export function* readFile(

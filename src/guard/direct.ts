@@ -11,6 +11,7 @@ import { LARGEST_READ, NO_LIMIT } from './contents.js';
 import { Failure } from './failure.js';
 import { bitsOf, type Flags } from './flags.js';
 import { type Listing, parseListing } from './listing.js';
+import { type Volume, volumeIn } from './metadata.js';
 import { OpenFile } from './open-file.js';
 import { under } from './spelling.js';
 
@@ -120,6 +121,10 @@ export function bigStat(
   flags?: Flags,
 ): DirectCall<BigIntStats> {
   return define('stat', 'stat', directory, path, bigStats, bitsOf(flags));
+}
+
+export function statfs(directory: Directory, path = '.'): DirectCall<Volume> {
+  return define('statfs', 'statfs', directory, path, (_, records, i) => volumeIn(records, i));
 }
 
 /** `mode` is made of R_OK, W_OK and X_OK. */

@@ -74,3 +74,8 @@ export function* ifPresent<T>(task: Task<T>): Task<T | undefined> {
     throw error;
   }
 }
+
+/** The refusal to change a file that has other names. */
+export function hardLinked(call: Call): SystemError {
+  return failure(Stop.HardLink, call);
+}

@@ -1,18 +1,12 @@
 // Looking at single entries through a guard, and changing their mode, owner and times.
-import type { Stats } from 'node:fs';
+
+import type { BigIntStats, Stats } from 'node:fs';
 import { errorName, systemError } from '../errors.js';
 import { fromBytes, toNative } from '../native/names.js';
-import { latest } from '../native/stats.js';
-import {
-  Flag,
-  isFailure,
-  isLink,
-  type LinkStop,
-  Op,
-  type Operation,
-  type Result,
-} from '../native/table.js';
+import { latest, Records } from '../native/stats.js';
+import { Flag, isFailure, isLink, type LinkStop, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
+import { type Change, operationOf } from './change.js';
 import { Failure } from './failure.js';
 import { type AnyFlags, bitsOf } from './flags.js';
 import type { Guard } from './guard.js';
@@ -20,19 +14,50 @@ import { Route } from './route.js';
 import { under } from './spelling.js';
 
 const W_OK = 2;
+const VOLUME_FIELDS = [
+  'type',
+  'bsize',
+  'blocks',
+  'bfree',
+  'bavail',
+  'files',
+  'ffree',
+  'frsize',
+] as const;
+
+export type AnyStats = Stats | BigIntStats;
+export type Volume = Record<(typeof VOLUME_FIELDS)[number], bigint>;
 
 /** Whether a result says that there is no such entry. */
 export function isMissing(result: Result): boolean {
   return isFailure(result) && (errorName(result) === 'ENOENT' || errorName(result) === 'ENOTDIR');
 }
 
-export function routeToStat(guard: Guard, path: string, flags: number): Route {
+function routeToStat(guard: Guard, path: string, flags: number): Route {
   return new Route(guard, 'read', flags & Flag.Itself ? 'lstat' : 'stat', path);
 }
 
 /** Follows a route to its end and gives the entry's stats. Failures are returned, refusals thrown. */
-export function* lookUp(route: Route, flags?: AnyFlags): Task<Stats | Failure> {
-  return Failure.of(yield* route.attempt(Op.stat, bitsOf(flags)), route) ?? latest().stats();
+export function lookUp(route: Route, flags?: AnyFlags): Task<Stats | Failure>;
+export function lookUp(route: Route, flags: AnyFlags, bigint: true): Task<BigIntStats | Failure>;
+export function lookUp(route: Route, flags: AnyFlags, bigint: boolean): Task<AnyStats | Failure>;
+export function* lookUp(route: Route, flags?: AnyFlags, bigint = false): Task<AnyStats | Failure> {
+  const result = yield* route.attempt(Op.stat, bitsOf(flags));
+  return Failure.of(result, route) ?? statsIn(latest(), bigint);
+}
+
+function statsIn(records: Records, bigint: boolean): AnyStats {
+  return bigint ? records.bigStats() : records.stats();
+}
+
+/** Stats in which every field is 0, as Node gives for a watched file that is missing. */
+export function emptyStats(bigint: boolean): AnyStats {
+  return statsIn(Records.sized(1), bigint);
+}
+
+/** Follows a route to its end, and says whether an entry is there. Refusals are thrown. */
+export function* reach(route: Route, flags?: AnyFlags): Task<boolean> {
+  return !isFailure(yield* route.attempt(Op.access, bitsOf(flags)));
 }
 
 function destinationOf({ origin, clean }: Route, [after, says]: LinkStop): string {
@@ -106,20 +131,29 @@ export function* realpath(guard: Guard, path: string, syscall = 'realpath'): Tas
   return under(guard.path, route.clean);
 }
 
-/** chmod, chown or utimes, with that operation's arguments. */
+export function* statfs(guard: Guard, path: string): Task<Volume> {
+  const route = new Route(guard, 'read', 'statfs', path);
+  route.check(yield* route.attempt(Op.statfs));
+  return volumeIn(latest());
+}
+
+export function volumeIn(records: Records, index = 0): Volume {
+  const fields = records.bigFields(index);
+  return Object.fromEntries(VOLUME_FIELDS.map((name, i) => [name, fields[i]])) as Volume;
+}
+
 export function* change(
   guard: Guard,
-  operation: Operation,
   syscall: string,
   path: string,
-  flags: number,
-  x: number,
-  y = 0,
+  to: Change,
+  flags?: AnyFlags,
 ): Task<void> {
   const route = new Route(guard, 'write', syscall, path);
-  route.check(yield* route.attempt(operation, flags | guard.inPlace, x, y));
+  const [operation, x, y] = operationOf(to);
+  route.check(yield* route.attempt(operation, bitsOf(flags) | guard.inPlace, x, y));
 }
 
 export function chmod(guard: Guard, path: string, mode: number): Task<void> {
-  return change(guard, Op.chmod, 'chmod', path, 0, mode);
+  return change(guard, 'chmod', path, { mode });
 }

@@ -1,4 +1,5 @@
 import type { BigIntStats, Stats } from 'node:fs';
+import type { Call } from '../errors.js';
 import { addon } from '../native/addon.js';
 import { toNative } from '../native/names.js';
 import { latest } from '../native/stats.js';
@@ -12,6 +13,7 @@ import {
   type Result,
 } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
+import { type Change, operationOf } from './change.js';
 import { failure } from './refusal.js';
 
 const CHUNK = 1024 * 1024;
@@ -90,17 +92,22 @@ export class OpenFile {
     return result;
   }
 
-  /** Times are in seconds. */
-  utimes(atime: number, mtime: number): Task<number> {
-    return this.#run('futime', [Op.utimes, this.handle, '', 0, atime, mtime]);
+  *change(to: Change, call: Call): Task<void> {
+    const [operation, x, y] = operationOf(to);
+    const result: Result = yield [operation, this.handle, '', 0, x, y];
+    if (isFailure(result)) throw failure(result, call);
   }
 
-  chmod(mode: number): Task<number> {
-    return this.#run('fchmod', [Op.chmod, this.handle, '', 0, mode]);
+  utimes(atime: number, mtime: number): Task<void> {
+    return this.change({ atime, mtime }, { syscall: 'futime', path: this.path });
   }
 
-  chown(uid: number, gid: number): Task<number> {
-    return this.#run('fchown', [Op.chown, this.handle, '', 0, uid, gid]);
+  chmod(mode: number): Task<void> {
+    return this.change({ mode }, { syscall: 'fchmod', path: this.path });
+  }
+
+  chown(uid: number, gid: number): Task<void> {
+    return this.change({ uid, gid }, { syscall: 'fchown', path: this.path });
   }
 
   /** Takes the access control list of an entry, which says more than its mode of who may read it. */
@@ -120,13 +127,19 @@ export class OpenFile {
     return (yield* this.#run('flock', [Op.lock, this.handle, '', flags])) === 1;
   }
 
-  close(): Task<number> {
-    return this.#run('close', [Op.close, this.handle]);
+  *close(call: Call = { syscall: 'close', path: this.path }): Task<void> {
+    const result: Result = yield [Op.close, this.handle];
+    if (isFailure(result)) throw failure(result, call);
   }
 
   /** Closes at once and reports no error: for a file that was only read or locked, or is given up. */
   release(): void {
     addon.run(Op.close, this.handle);
+  }
+
+  /** Forgets the descriptor without closing it. */
+  disown(): void {
+    addon.run(Op.disown, this.handle);
   }
 
   /** Runs `task` and closes the file. The task's error wins over an error in closing. */

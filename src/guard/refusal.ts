@@ -29,7 +29,11 @@ export function refusal(
   const error = systemError('EACCES', call, advice) as Refusal;
   error.reason = reason;
   if (rule !== undefined) error.rule = rule;
-  if (call.need === 'peek') return error;
+  return call.need === 'peek' ? error : publish(error);
+}
+
+/** Reports a refusal on the diagnostics channel. */
+export function publish(error: Refusal): Refusal {
   process.getBuiltinModule('node:diagnostics_channel').channel('rootguard:refusal').publish(error);
   return error;
 }

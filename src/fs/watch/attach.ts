@@ -6,9 +6,7 @@ import { list } from '../../guard/listing.js';
 import { statIfPresent } from '../../guard/metadata.js';
 import type { OpenFile } from '../../guard/open-file.js';
 import { Route } from '../../guard/route.js';
-import { addon } from '../../native/addon.js';
 import { fromBytes } from '../../native/names.js';
-import { Flag, Op } from '../../native/table.js';
 import type { Task } from '../../native/task.js';
 import { hasChanged, Poll } from './poll.js';
 
@@ -30,7 +28,7 @@ export interface Attachment {
 function byDescriptor(file: OpenFile, hear: Hear): Attachment | undefined {
   if (process.platform !== 'linux') return undefined;
   const isDirectory = file.stats.isDirectory();
-  const path = `/proc/self/fd/${addon.run(Op.descriptor, file.handle)}${isDirectory ? '/.' : ''}`;
+  const path = `/proc/self/fd/${file.fd}${isDirectory ? '/.' : ''}`;
   try {
     return watch(path, { persistent: false, encoding: 'buffer' }, (type, name) =>
       hear(type, isDirectory && name ? fromBytes(name) : '.'),
@@ -45,13 +43,13 @@ function byDescriptor(file: OpenFile, hear: Hear): Attachment | undefined {
 function* survey(guard: Guard, path: string): Task<Map<string, Stats>> {
   const seen = new Map<string, Stats>();
   try {
-    const own = yield* statIfPresent(guard, path, Flag.Itself);
+    const own = yield* statIfPresent(guard, path, { noFollow: true });
     if (own) seen.set('.', own);
     const names = own?.isDirectory()
       ? (yield* list(new Route(guard, 'peek', 'watch', path))).names
       : [];
     for (const name of names) {
-      const stats = yield* statIfPresent(guard, `${path}/${name}`, Flag.Itself);
+      const stats = yield* statIfPresent(guard, `${path}/${name}`, { noFollow: true });
       if (stats) seen.set(name, stats);
     }
   } catch {

@@ -1,10 +1,9 @@
 // fs.watchFile and fs.unwatchFile, which poll with stat as Node's do.
-import type { BigIntStats, Stats } from 'node:fs';
+import { failed } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';
+import { type AnyStats, emptyStats, lookUp, reach } from '../../guard/metadata.js';
 import { Route } from '../../guard/route.js';
 import { under } from '../../guard/spelling.js';
-import { latest, Records } from '../../native/stats.js';
-import { isFailure, Op } from '../../native/table.js';
 import type { Task } from '../../native/task.js';
 import { type Options, toFunction, toInteger, toPath, UINT32_MAX } from '../arguments.js';
 import type { AnyFunction } from '../forms.js';
@@ -12,18 +11,11 @@ import { hasChanged, Poll } from './poll.js';
 
 const { EventEmitter } = process.getBuiltinModule('node:events');
 
-type AnyStats = Stats | BigIntStats;
-
-function statsOf(records: Records, bigint: unknown): AnyStats {
-  return bigint ? records.bigStats() : records.stats();
-}
-
 /** A path that has come to lead somewhere refused counts as missing. */
 function* look(guard: Guard, path: string, bigint: unknown): Task<AnyStats | undefined> {
   try {
-    return isFailure(yield* new Route(guard, 'peek', 'stat', path).attempt(Op.stat))
-      ? undefined
-      : statsOf(latest(), bigint);
+    const found = yield* lookUp(new Route(guard, 'peek', 'stat', path), {}, Boolean(bigint));
+    return failed(found) ? undefined : found;
   } catch {
     return undefined;
   }
@@ -37,7 +29,7 @@ class StatWatcher extends EventEmitter {
 
   constructor(guard: Guard, path: string, options: Options) {
     super();
-    const zero = statsOf(Records.sized(1), options.bigint);
+    const zero = emptyStats(Boolean(options.bigint));
     let previous = zero;
     let state: 'new' | 'present' | 'missing' = 'new';
     const compare = async (): Promise<void> => {
@@ -85,7 +77,7 @@ export function watchFileCalls(guard: Guard): Record<string, AnyFunction> {
       const hasOptions = typeof second === 'object' && second !== null;
       const listener = toFunction<AnyFunction>(hasOptions ? third : second, 'listener');
       // Only to refuse now what would be refused at every look.
-      guard.sync(new Route(guard, 'read', 'watch', path).attempt(Op.access));
+      guard.sync(reach(new Route(guard, 'read', 'watch', path)));
       const key = under(guard.path, path);
       const known = watchers.get(key);
       const watcher = known ?? new StatWatcher(guard, path, hasOptions ? (second as Options) : {});

@@ -1,11 +1,11 @@
 import { hasCode } from '../../errors.js';
 import { openRoute } from '../../guard/contents.js';
+import { failed } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';
 import { list } from '../../guard/listing.js';
+import { lookUp } from '../../guard/metadata.js';
 import { Route } from '../../guard/route.js';
 import type { Scope } from '../../guard/scope.js';
-import { latest } from '../../native/stats.js';
-import { Flag, isFailure, Op } from '../../native/table.js';
 import type { Task } from '../../native/task.js';
 import { encode, type Options } from '../arguments.js';
 import { type Attachment, attach, type EventType } from './attach.js';
@@ -86,11 +86,11 @@ export class FSWatcher extends EventEmitter {
 
   *#add(route: Route, prefix: string): Task<{ names: string[]; types: string }> {
     const guard = this.#guard;
-    const file = yield* openRoute(
-      guard,
-      route,
-      Flag.Read | (prefix ? Flag.Directory | Flag.Itself : 0),
-    );
+    const file = yield* openRoute(guard, route, {
+      read: true,
+      directory: prefix !== '',
+      noFollow: prefix !== '',
+    });
     const hear = (type: EventType, name: string): void => {
       // A storm of events on one name must not pile up faster than they can be checked.
       const key = `${type}/${prefix}${name}`;
@@ -132,8 +132,8 @@ export class FSWatcher extends EventEmitter {
   *#directoryAt(path: string): Task<number | undefined> {
     try {
       const route = new Route(this.#guard, 'peek', 'watch', path);
-      const result = yield* route.attempt(Op.stat, Flag.Itself | Flag.Directory);
-      return isFailure(result) || route.links > 0 ? undefined : latest().stats().ino;
+      const found = yield* lookUp(route, { noFollow: true, directory: true });
+      return failed(found) || route.links > 0 ? undefined : found.ino;
     } catch {
       return undefined;
     }
@@ -153,9 +153,7 @@ export class FSWatcher extends EventEmitter {
 
     const path = `${watched.path}/${name}`;
     const found = [shown];
-    if (
-      isFailure(yield* new Route(this.#guard, 'peek', 'watch', path).attempt(Op.stat, Flag.Itself))
-    )
+    if (failed(yield* lookUp(new Route(this.#guard, 'peek', 'watch', path), { noFollow: true })))
       watched.known.delete(name);
     if (this.#settings.recursive && !this.#settings.ignores(shown)) {
       const ino = yield* this.#directoryAt(path);
