@@ -37,10 +37,11 @@ export class Pattern {
   #expression: RegExp | undefined;
 
   /** A loose pattern ignores case and Unicode normal form. */
-  constructor(segment: string, loose: boolean) {
-    this.#spellings = [
-      ...new Set(loose ? [segment, segment.normalize(), fold(segment)] : [segment]),
-    ];
+  constructor(
+    readonly glob: string,
+    loose: boolean,
+  ) {
+    this.#spellings = [...new Set(loose ? [glob, glob.normalize(), fold(glob)] : [glob])];
     this.#loose = loose;
   }
 

@@ -118,6 +118,11 @@ export class Scope {
     return scope;
   }
 
+  /** The globs, each of one name, that the rules wait for here. With none, all beneath is alike. */
+  get awaited(): string[] {
+    return this.#segments.map(({ test }) => test.pattern.glob);
+  }
+
   /** The scope of a child that no rule names. */
   get unmatched(): Scope {
     this.#unmatched ??= this.#after([]);
