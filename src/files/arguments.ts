@@ -1,60 +1,46 @@
 // Checking what callers pass to `write`, `edit` and `extract`.
 import { RootguardError } from '../errors.js';
-import { checkOptions, invalidOption } from '../options.js';
+import { AMOUNT, BOOLEAN, invalidOption, kind, readOptions, required } from '../options.js';
 import type { Edit } from '../text/splice.js';
 
-type Kind = [isValid: (value: unknown) => boolean, wanted: string];
-
-const FLAG: Kind = [(value) => typeof value === 'boolean', 'true or false'];
-const AMOUNT: Kind = [
-  (value) => (Number.isInteger(value) && (value as number) >= 0) || value === Infinity,
-  'a whole number, 0 or more',
-];
-const VERSION: Kind = [(value) => typeof value === 'string', 'the version that a read gave'];
-const KINDS = {
+const isText = (value: unknown): boolean => typeof value === 'string' && value.isWellFormed();
+const VERSION = kind('the version that a read gave', (value) => typeof value === 'string');
+const OPTIONS = {
   write: {
-    ifVersion: [(value) => value === null || VERSION[0](value), `${VERSION[1]}, or null`],
+    ifVersion: kind(
+      `${VERSION.wanted}, or null`,
+      (value) => value === null || VERSION.accepts(value),
+    ),
     maxBytes: AMOUNT,
-    durable: FLAG,
-    mode: [(value) => value === ((value as number) & 0o777), 'a number from 0 to 0o777'],
+    durable: BOOLEAN,
+    mode: kind('a number from 0 to 0o777', (value) => value === ((value as number) & 0o777)),
     lockTimeout: AMOUNT,
   },
-  edit: { ifVersion: VERSION, dryRun: FLAG, durable: FLAG, lockTimeout: AMOUNT },
-  extract: {
-    maxBytes: AMOUNT,
-    maxEntries: AMOUNT,
-    strip: AMOUNT,
-    overwrite: FLAG,
-  },
-} satisfies Record<string, Record<string, Kind>>;
+  edit: { ifVersion: VERSION, dryRun: BOOLEAN, durable: BOOLEAN, lockTimeout: AMOUNT },
+  extract: { maxBytes: AMOUNT, maxEntries: AMOUNT, strip: AMOUNT, overwrite: BOOLEAN },
+};
+const EDIT = {
+  oldText: required(
+    kind(
+      'a string that is not empty and has no lone surrogate',
+      (text) => isText(text) && text !== '',
+    ),
+  ),
+  newText: required(kind('a string that has no lone surrogate', isText)),
+  all: BOOLEAN,
+};
 
 /** A checked copy, which the caller can no longer change. */
-export function toOptions<T extends object>(call: keyof typeof KINDS, options: T | undefined): T {
-  const copy: Record<string, unknown> = {};
-  if (options === undefined || options === null) return copy as T;
-  const kinds: Record<string, Kind> = KINDS[call];
-  checkOptions(options, Object.keys(kinds), call);
-  for (const key in options) {
-    const [isValid, wanted] = kinds[key] as Kind;
-    copy[key] = options[key];
-    if (copy[key] !== undefined && !isValid(copy[key])) throw invalidOption(key, wanted);
-  }
-  return copy as T;
+export function toOptions<T extends object>(call: keyof typeof OPTIONS, options: T | undefined): T {
+  return options === undefined || options === null
+    ? ({} as T)
+    : readOptions(options, OPTIONS[call], call);
 }
 
 export function toEdits(edits: unknown): Edit[] {
   if (!Array.isArray(edits))
     throw new RootguardError('invalid_option', 'edit takes an array of { oldText, newText, all }.');
-  return Array.from(edits, (edit, index) => {
-    checkOptions(edit ?? null, ['oldText', 'newText', 'all'], `Edit ${index + 1}`);
-    const { oldText, newText, all } = edit;
-    const isText = (text: unknown): boolean => typeof text === 'string' && text.isWellFormed();
-    if (!isText(oldText) || oldText === '')
-      throw invalidOption('oldText', 'a string that is not empty and has no lone surrogate');
-    if (!isText(newText)) throw invalidOption('newText', 'a string that has no lone surrogate');
-    if (all !== undefined && !FLAG[0](all)) throw invalidOption('all', FLAG[1]);
-    return { oldText, newText, all };
-  });
+  return Array.from(edits, (edit, index) => readOptions(edit ?? null, EDIT, `Edit ${index + 1}`));
 }
 
 export function toEncoding(encoding: unknown): BufferEncoding | undefined {

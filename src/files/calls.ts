@@ -3,7 +3,7 @@
 import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
 import type { Edit } from '../text/splice.js';
-import type { Source } from './content.js';
+import type { ContentOrFile } from './content.js';
 import { type Edited, type EditOptions, editFile } from './edit.js';
 import { exactPath, orLookAlike } from './look-alike.js';
 import { readVersioned } from './version.js';
@@ -16,7 +16,7 @@ export function read(guard: Guard, path: string): Task<{ data: Buffer; version: 
 export function* write(
   guard: Guard,
   path: string,
-  source: Source,
+  source: ContentOrFile,
   options: WriteOptions,
 ): Task<{ version: string }> {
   // A version that `read` took from a look-alike belongs to that file.

@@ -1,7 +1,7 @@
 // The forms in which bytes are handed to us, and one way to go through any of them.
 import { wrongType } from '../fs/argument-errors.js';
 import { OpenFile } from '../guard/open-file.js';
-import { runAsync, settled, type Task } from '../native/task.js';
+import { settled, type Task } from '../native/task.js';
 
 /** Text, which is written as UTF-8, or bytes. */
 export type Chunk = string | NodeJS.ArrayBufferView | ArrayBuffer;
@@ -10,9 +10,10 @@ export type Chunk = string | NodeJS.ArrayBufferView | ArrayBuffer;
 export type Content = Chunk | AsyncIterable<Chunk> | Iterable<Chunk>;
 
 /** Content, or a file that is open for reading. */
-export type Source = Content | OpenFile;
+export type ContentOrFile = Content | OpenFile;
 
-const CHUNK = 1024 * 1024;
+export type { ContentOrFile as Source };
+
 const KINDS = 'of type string or an instance of Buffer, TypedArray, DataView or a stream';
 
 /** The bytes of a source that is all in memory. */
@@ -25,7 +26,7 @@ export function bytesOf(source: unknown): Buffer | undefined {
 }
 
 /** Checks a caller's argument. To be called before the first wait. */
-export function toSource(value: unknown, name: string): Source {
+export function toSource(value: unknown, name: string): ContentOrFile {
   const bytes = bytesOf(value);
   if (bytes) return bytes;
   if (value instanceof OpenFile) return value;
@@ -37,19 +38,9 @@ export function toSource(value: unknown, name: string): Source {
   return stream;
 }
 
-async function* chunksOfFile(file: OpenFile): AsyncGenerator<Buffer, void> {
-  const buffer = Buffer.allocUnsafe(Math.min(CHUNK, Math.max(file.stats.size, 4096)));
-  for (let position = 0; ; ) {
-    const count = await runAsync(file.read(buffer, position));
-    if (count === 0) return;
-    position += count;
-    yield buffer.subarray(0, count);
-  }
-}
-
 /** A chunk's memory may be used again for the next. Returning early ends a stream. */
-export async function* chunksOf(source: Source): AsyncGenerator<Buffer, void> {
-  if (source instanceof OpenFile) return yield* chunksOfFile(source);
+export async function* chunksOf(source: ContentOrFile): AsyncGenerator<Buffer, void> {
+  if (source instanceof OpenFile) return yield* source.chunks({ reuse: true });
   for await (const chunk of bytesOf(source) ? [source] : (source as AsyncIterable<unknown>)) {
     const bytes = bytesOf(chunk);
     if (!bytes) throw wrongType('chunk', 'of type string or an instance of Buffer', chunk);
@@ -59,7 +50,7 @@ export async function* chunksOf(source: Source): AsyncGenerator<Buffer, void> {
 
 /** Passes each chunk to `take`, which must be done with it on return. A failure ends a stream. */
 export function* eachChunk(
-  source: Source,
+  source: ContentOrFile,
   take: (chunk: Buffer) => Task<unknown> | undefined,
 ): Task<void> {
   const whole = bytesOf(source);

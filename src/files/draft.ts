@@ -1,10 +1,11 @@
 // The temporary file beside a target that takes its place once it is complete.
 
 import type { Stats } from 'node:fs';
-import { errorName, hasCode, systemError } from '../errors.js';
+import { hasCode, systemError } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { isWindows } from '../guard/spelling.js';
-import { Flag, isFailure, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { makeTemporary } from './leftovers.js';
 import { type Place, UNSUPPORTED } from './place.js';
@@ -49,14 +50,14 @@ export class Draft {
       return yield* use(draft);
     } finally {
       if (!draft.#isPublished) {
-        yield [Op.close, file.handle];
-        yield [Op.unlink, directory.handle, name];
+        file.release();
+        yield* direct.unlink(directory, name).attempt();
       }
     }
   }
 
   /** Takes the owner, group and mode of the target as it was last seen. */
-  *resembleTarget(): Task<void> {
+  *copyTargetPermissions(): Task<void> {
     const has = this.#has;
     const { uid, gid, mode } = this.place.found ?? has;
     let wanted = (this.forceMode ?? mode) & 0o777;
@@ -77,27 +78,24 @@ export class Draft {
 
   *#takeAccess(): Task<void> {
     const { found, directory, name } = this.place;
-    if (found) yield* ifSupported(this.file.takeAccessOf(directory.handle, name));
+    if (found) yield* ifSupported(this.file.takeAccessOf(directory, name));
   }
 
   /** Renames the draft to the target's name. The caller holds the directory's lock. */
   *publish(mustBeNew: boolean): Task<void> {
     const { route, name, directory } = this.place;
-    const { handle } = directory;
     // A network disk may report a failed write only on closing.
     yield* this.file.close();
-    const flags = mustBeNew ? Flag.Exclusive : 0;
     route.demandWrite();
-    const result: Result = yield [Op.rename, handle, this.name, flags, 0, 0, handle, name];
-    this.#isPublished = !isFailure(result);
-    if (!isFailure(result)) return;
-    const code = errorName(result);
-    if (code === 'EEXIST' && mustBeNew)
+    const flags = { exclusive: mustBeNew };
+    const outcome = yield* direct.rename(directory, this.name, directory, name, flags).attempt();
+    this.#isPublished = !failed(outcome);
+    if (!failed(outcome)) return;
+    if (outcome.code === 'EEXIST' && mustBeNew)
       throw versionConflict(route.path, null, yield* this.place.version());
+    const call = { syscall: 'rename', path: route.path };
     const advice =
-      code === 'EBUSY'
-        ? 'the file is a mount point or in use, so it cannot be replaced; root.fs.writeFile writes in place'
-        : undefined;
-    throw systemError(result, { syscall: 'rename', path: route.path }, advice);
+      'the file is a mount point or in use, so it cannot be replaced; root.fs.writeFile writes in place';
+    throw outcome.code === 'EBUSY' ? systemError('EBUSY', call, advice) : outcome.toError(call);
   }
 }

@@ -1,10 +1,11 @@
 // Changing part of a file. Reading, splicing and replacing all happen under the directory's lock.
-import { errorName, systemError } from '../errors.js';
-import { fileTooLarge, LARGEST_READ } from '../guard/contents.js';
+
+import { systemError } from '../errors.js';
+import { fileTooLarge } from '../guard/contents.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { Route } from '../guard/route.js';
-import { latest } from '../native/stats.js';
-import { isFailure, isLink, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { diffAround } from '../text/hunks.js';
 import { applyEdits, type Edit, type Spliced } from '../text/splice.js';
@@ -52,11 +53,12 @@ function* rewriteAt(
 ): Task<Outcome | undefined> {
   const { route, directory, name } = place;
   const { ifVersion } = options;
-  const read: Result = yield [Op.readFile, directory.handle, name, directory.reading, LARGEST_READ];
-  if (isLink(read)) return undefined;
-  if (isFailure(read) && errorName(read) === 'EFBIG') throw fileTooLarge(latest().size());
-  const old = route.check<Buffer>(read);
-  place.found = latest().stats();
+  const read = yield* direct.readFileWithStats(directory, name).attempt();
+  if (failed(read) && read.isLink) return undefined;
+  if (failed(read))
+    throw read.code === 'EFBIG' ? fileTooLarge(place.found?.size ?? 0) : read.toError(route);
+  const old = read.bytes;
+  place.found = read.stats;
   yield* place.checkWritable();
   if (ifVersion !== undefined) {
     const actual = yield* versionOf(old);
@@ -84,7 +86,7 @@ function* attempt(
   const { directory } = place;
   try {
     if (options.dryRun) return yield* despiteReplacement(() => rewriteAt(place, change, options));
-    yield* sweepLeftovers(directory, place.directorySize);
+    yield* sweepLeftovers(directory, directory.size);
     const outcome = yield* withLock(directory, { ...options, waited }, () =>
       rewriteAt(place, change, options),
     );

@@ -1,19 +1,17 @@
 // Temporary entries: making one that no sweep takes, and sweeping those that a crash left.
+
 import type { Call } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
-import { parseListing } from '../guard/listing.js';
-import { isMissing } from '../guard/metadata.js';
-import { OpenFile } from '../guard/open-file.js';
-import { failure } from '../guard/refusal.js';
+import type { OpenFile } from '../guard/open-file.js';
 import { isTemporary, temporaryName } from '../guard/temporary.js';
-import { latest } from '../native/stats.js';
-import { Flag, type Handle, isFailure, Op, type Result } from '../native/table.js';
 import { now, type Task } from '../native/task.js';
-import { hasFailed } from '../tree/each.js';
 import { sweep } from '../tree/remove.js';
 import { LOCK_FILE, withLock } from './lock.js';
 
-const NEW_FILE = Flag.Read | Flag.Write | Flag.Create | Flag.Exclusive;
+const NEW_FILE = { read: true, write: true, create: true, exclusive: true, noFollow: true };
+const DIRECTORY = { read: true, directory: true, noFollow: true };
 // Beyond this many entries, only a matching share of writes lists the directory.
 const CHEAP_LISTING = 1000;
 const BYTES_PER_ENTRY = 24;
@@ -27,27 +25,39 @@ export interface Temporary {
   file: OpenFile;
 }
 
-/** Makes a temporary file, or with Flag.Directory a directory, in `directory`. */
+/** False if another holds the lock. A disk that has no locks is not swept, and needs none. */
+function* lockIfPossible(file: OpenFile): Task<boolean> {
+  try {
+    return yield* file.tryLock();
+  } catch {
+    return true;
+  }
+}
+
+function* isGone(directory: direct.Directory, name: string): Task<boolean> {
+  const found = yield* direct.stat(directory, name, { noFollow: true }).attempt();
+  return failed(found) && found.isMissing;
+}
+
+/** Makes a temporary file or directory in `directory`. Errors name `call`. */
 export function* makeTemporary(
-  directory: { handle: Handle },
+  directory: direct.Directory,
   call: Call,
   mode: number,
-  kind = 0,
+  isDirectory: boolean | number = false,
 ): Task<Temporary> {
   for (;;) {
     const name = temporaryName();
-    const made: Result = kind ? yield [Op.mkdir, directory.handle, name, 0, mode] : 0;
-    if (isFailure(made)) throw failure(made, call);
-    const flags = Flag.Itself | (kind ? kind | Flag.Read : NEW_FILE);
-    const handle: Result = yield [Op.open, directory.handle, name, flags, mode];
-    if (kind && isMissing(handle)) continue;
-    if (isFailure(handle)) throw failure(handle, call);
-    const file = new OpenFile(handle as Handle, call.path ?? name, latest().stats());
+    if (isDirectory) yield* direct.mkdir(directory, name, mode).run(call);
+    const file = yield* direct
+      .open(directory, name, isDirectory ? DIRECTORY : NEW_FILE, mode)
+      .attempt();
+    if (failed(file) && isDirectory && file.isMissing) continue;
+    if (failed(file)) throw file.toError(call);
     // Until it is locked it looks abandoned. A sweep holds that lock while it removes the name.
-    const isOurs =
-      (yield [Op.lock, file.handle]) !== 0 &&
-      !isMissing(yield [Op.stat, directory.handle, name, Flag.Itself]);
-    if (isOurs) return { name, file };
+    const isOurs = (yield* lockIfPossible(file)) && !(yield* isGone(directory, name));
+    // Errors in writing it name the caller's file, since nobody knows the temporary one.
+    if (isOurs) return { name, file: Object.assign(file, { path: call.path ?? name }) };
     yield* file.close();
   }
 }
@@ -61,8 +71,8 @@ export function* sweepLeftovers(directory: Guard, sizeInBytes: number): Task<voi
   const record = { entries: last?.entries ?? 0, nextAt: Number.POSITIVE_INFINITY };
   listed.set(directory.path, record);
 
-  const result: Result = yield [Op.list, directory.handle, '.', Flag.Text];
-  const names = hasFailed(result) ? [] : parseListing(result as string | Buffer).names;
+  const listing = yield* direct.list(directory).attempt();
+  const names = failed(listing) ? [] : listing.names;
   // This pause keeps listing to about a hundredth of a busy writer's time.
   record.nextAt = now() + 2 + names.length / 20;
   record.entries = names.length;

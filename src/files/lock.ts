@@ -1,108 +1,97 @@
 // The lock under which a directory's files are compared and replaced. It is the kernel's, so it
 // binds other threads and processes and ends with its holder.
-import { hasCode, RootguardError } from '../errors.js';
-import type { Guard } from '../guard/guard.js';
-import { failure } from '../guard/refusal.js';
-import { addon } from '../native/addon.js';
-import { latest } from '../native/stats.js';
-import { Flag, type Handle, isFailure, Op, type Result, Stop } from '../native/table.js';
-import { either, now, sleep, type Task } from '../native/task.js';
 
-/** Stands in for a directory that cannot be locked itself. It exists only while it is held. */
+import { Queue } from '../concurrency.js';
+import { hasCode, RootguardError } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import type { Guard } from '../guard/guard.js';
+import type { OpenFile } from '../guard/open-file.js';
+import { now, sleep, type Task } from '../native/task.js';
+import { takeLockFile } from './lock-file.js';
+
+/** Stands in for a directory that cannot be locked itself. */
 export const LOCK_FILE = '.rootguard-lock';
 
 const DEFAULT_TIMEOUT = 10_000;
 const LONGEST_PAUSE = 6;
-// Other processes can only poll, so a busy line here leaves them a gap this often.
+// Other processes can only poll, so a busy queue in this one pauses this often to let them in.
 const LONGEST_STREAK = 250;
 
-export interface Patience {
+export interface LockOptions {
   /** Milliseconds to wait for another process before `lock_timeout`. */
   lockTimeout?: number | undefined;
-  /** How many of them have already been spent in another line. */
+  /** How many of them have already been spent in another queue. */
   waited?: number | undefined;
 }
 
-interface Line {
-  /** Resolves when the last one in line is done. */
-  end: Promise<void> | undefined;
-  movedAt: number;
-  restedAt: number;
+class TimedQueue extends Queue {
+  advancedAt = Number.NEGATIVE_INFINITY;
+  pausedAt = now();
 }
 
-const lines = new Map<string, Line>();
+const queues = new Map<string, TimedQueue>();
 
-/** Runs the tasks of one key in the order of asking. Time in a line that moves is not waiting. */
-export function* inTurn<T>(
+/**
+ * Runs the tasks of one key in the order of asking, and tells each how long it has waited. That
+ * time restarts whenever the queue advances, so that a long queue alone causes no timeout.
+ */
+export function* inQueue<T>(
   key: string,
   waited: number,
-  work: (waited: number, line: Line) => Task<T>,
+  work: (waited: number, queue: TimedQueue) => Task<T>,
 ): Task<T> {
   const since = now() - waited;
-  const line = lines.get(key) ?? { end: undefined, movedAt: since, restedAt: since };
-  const ahead = line.end;
-  let leave = (): void => {};
-  const end = new Promise<void>((resolve) => {
-    leave = resolve;
-  });
-  line.end = end;
-  lines.set(key, line);
-  let isStuck = false;
+  const queue = queues.get(key) ?? new TimedQueue();
+  queues.set(key, queue);
+  let hasTimedOut = false;
   try {
-    if (ahead)
-      yield* either<void>(
-        () => {},
-        (resolve) => ahead.then(resolve),
-      );
-    return yield* work(now() - Math.max(since, line.movedAt), line);
+    return yield* queue.run(() => work(now() - Math.max(since, queue.advancedAt), queue));
   } catch (error) {
-    isStuck = hasCode(error, 'lock_timeout');
+    hasTimedOut = hasCode(error, 'lock_timeout');
     throw error;
   } finally {
-    if (!isStuck) line.movedAt = now();
-    if (line.end === end) lines.delete(key);
-    leave();
+    if (!hasTimedOut) queue.advancedAt = now();
+    if (queue.isIdle) queues.delete(key);
   }
 }
 
-/** Gives the handle that holds the lock, 0 if it is held elsewhere, or a failure. */
-function* tryLock(directory: Guard, name: string, flags: number): Task<Handle | number> {
-  const opened: Result = yield [Op.open, directory.handle, name, flags | Flag.Itself, 0o666];
-  if (isFailure(opened)) return opened;
-  const locked: number = yield [Op.lock, opened as Handle];
-  if (locked === 1) return opened as Handle;
-  addon.run(Op.close, opened as Handle);
-  return locked;
+/** Gives the directory or the lock file, open and locked, or nothing if another holds the lock. */
+function* tryLock(directory: Guard): Task<OpenFile | undefined> {
+  let itself: OpenFile | undefined;
+  try {
+    itself = yield* direct.open(directory, '.', { read: true, directory: true }).run();
+    if (yield* itself.tryLock()) return itself;
+    itself.release();
+    return undefined;
+  } catch (error) {
+    itself?.release();
+    // NFS locks only files, and a directory may be unreadable. A shortage of descriptors or memory
+    // must not lead to the lock file, because other writers would still lock the directory.
+    if ((!itself && hasCode(error, 'EBADF')) || hasCode(error, 'EMFILE', 'ENFILE', 'ENOMEM'))
+      throw error;
+    return yield* takeLockFile(directory, LOCK_FILE, 0o666);
+  }
 }
 
-function* tryLockFile(directory: Guard): Task<Handle | 0> {
-  const held = yield* tryLock(directory, LOCK_FILE, Flag.Read | Flag.Write | Flag.Create);
-  if (held === 0) return 0;
-  if (typeof held === 'number') throw failure(held, { syscall: 'flock', path: directory.path });
-  // The holder before us may have removed the name between our opening and our locking.
-  const ours = (yield [Op.stat, held]) === 0 && latest().bigStats();
-  const named = (yield [Op.stat, directory.handle, LOCK_FILE, Flag.Itself]) === 0;
-  if (ours && named && ours.nlink > 0 && latest().bigStats().ino === ours.ino) return held;
-  yield [Op.close, held];
-  return 0;
-}
-
-function* holding<T>(directory: Guard, deadline: number, work: () => Task<T>): Task<T> {
+function* whileLocked<T>(
+  queue: TimedQueue,
+  directory: Guard,
+  timeout: number,
+  work: () => Task<T>,
+): Task<T> {
+  if (queue.advancedAt - queue.pausedAt > LONGEST_STREAK) {
+    yield* sleep(LONGEST_PAUSE);
+    queue.pausedAt = now();
+  }
+  const deadline = now() + timeout;
   for (let tries = 1; ; tries++) {
-    const own = yield* tryLock(directory, '.', Flag.Read | Flag.Directory);
-    // NFS locks only files, and a directory may be unreadable. A mere shortage is no such reason.
-    const usesFile = typeof own === 'number' && own < 0;
-    if (usesFile) {
-      const error = failure(own, { syscall: 'flock', path: directory.path });
-      if (own === Stop.Closed || hasCode(error, 'EMFILE', 'ENFILE', 'ENOMEM')) throw error;
-    }
-    const held = usesFile ? yield* tryLockFile(directory) : own;
-    if (typeof held !== 'number') {
+    const held = yield* tryLock(directory);
+    if (held) {
       try {
         return yield* work();
       } finally {
-        if (usesFile) yield [Op.unlink, directory.handle, LOCK_FILE];
-        addon.run(Op.close, held);
+        if (held.stats.isFile()) yield* direct.unlink(directory, LOCK_FILE).attempt();
+        held.release();
       }
     }
     if (now() >= deadline) {
@@ -113,23 +102,10 @@ function* holding<T>(directory: Guard, deadline: number, work: () => Task<T>): T
   }
 }
 
-function* atHeadOfLine<T>(
-  line: Line,
-  directory: Guard,
-  patience: number,
-  work: () => Task<T>,
-): Task<T> {
-  if (line.movedAt - line.restedAt > LONGEST_STREAK) {
-    yield* sleep(LONGEST_PAUSE);
-    line.restedAt = now();
-  }
-  return yield* holding(directory, now() + patience, work);
-}
-
 /** Runs `work` while holding the lock on `directory`. It must not ask for that lock again. */
-export function withLock<T>(directory: Guard, patience: Patience, work: () => Task<T>): Task<T> {
-  const timeout = patience.lockTimeout ?? DEFAULT_TIMEOUT;
-  return inTurn(directory.path, patience.waited ?? 0, (waited, line) =>
-    atHeadOfLine(line, directory, timeout - waited, work),
+export function withLock<T>(directory: Guard, options: LockOptions, work: () => Task<T>): Task<T> {
+  const timeout = options.lockTimeout ?? DEFAULT_TIMEOUT;
+  return inQueue(directory.path, options.waited ?? 0, (waited, queue) =>
+    whileLocked(queue, directory, timeout - waited, work),
   );
 }

@@ -1,13 +1,15 @@
 // Names that look the same and are not: macOS puts U+202F in screenshots and decomposes accents,
 // and neither a person nor a model can see that, or is likely to type it.
+
 import { hasCode, type SystemError, systemError } from '../errors.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { list } from '../guard/listing.js';
+import { lookUp } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
-import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
 
-// Each name costs a look at the whole path before it.
+// Each name is looked up by the whole path before it, so the time grows with the square of this.
 const LONGEST_PATH = 4096;
 // Anything but printable ASCII, and of that the space and the quotes.
 const MAY_DIFFER = /[^!#-&(-~]/;
@@ -27,10 +29,10 @@ function spelledOut(path: string): string {
 }
 
 /** The names in `directory` that look like `name`, or none if `name` itself is there. */
-function* twinsOf(guard: Guard, directory: string, name: string): Task<string[]> {
+function* lookAlikesOf(guard: Guard, directory: string, name: string): Task<string[]> {
   try {
     const exact = new Route(guard, 'peek', 'lstat', directory + name);
-    if (!isFailure(yield* exact.attempt(Op.stat, Flag.Itself))) return [];
+    if (!failed(yield* lookUp(exact, { noFollow: true }))) return [];
     const { names } = yield* list(new Route(guard, 'peek', 'scandir', directory || '.'));
     const wanted = appearance(name);
     return names.filter((other) => MAY_DIFFER.test(other) && appearance(other) === wanted);
@@ -46,7 +48,7 @@ export function* exactPath(guard: Guard, path: string): Task<string> {
   let exact = '';
   // Names and the separators between them, in turn.
   for (const piece of path.split(process.platform === 'win32' ? /([\\/])/ : /(\/)/)) {
-    const twins = MAY_DIFFER.test(piece) ? yield* twinsOf(guard, exact, piece) : [];
+    const twins = MAY_DIFFER.test(piece) ? yield* lookAlikesOf(guard, exact, piece) : [];
     if (twins.length > 1) {
       const lookAlikes = twins.map((twin) => exact + twin);
       const named = lookAlikes.map((twin) => `'${twin}' (${spelledOut(twin)})`).join(' and ');

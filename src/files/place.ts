@@ -1,15 +1,12 @@
 // Where a file that is to be replaced lies: its real parent directory, held open, and its name.
+
 import type { Stats } from 'node:fs';
-import { errorName, hasCode, systemError } from '../errors.js';
+import { hasCode, systemError } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { failed, specialFile } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
-import { isMissing } from '../guard/metadata.js';
-import { OpenFile } from '../guard/open-file.js';
-import { failure } from '../guard/refusal.js';
+import { lookUp } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
-import { addon } from '../native/addon.js';
-import { toNative } from '../native/names.js';
-import { latest } from '../native/stats.js';
-import { Flag, type Handle, isFailure, isLink, Op, type Result, Stop } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import {
   despiteReplacement,
@@ -40,40 +37,41 @@ export function directoriesAbove(paths: Iterable<string>): string[] {
 
 /** Makes the names in the directory at the clean `path` durable, where the disk can. */
 export function* syncDirectory(guard: Guard, path = '.'): Task<void> {
-  const opened: Result = yield [Op.open, guard.handle, toNative(path), Flag.Read | Flag.Directory];
-  if (isLink(opened)) return;
-  const result: Result = isFailure(opened) ? opened : yield [Op.sync, opened as Handle];
-  if (!isFailure(opened)) addon.run(Op.close, opened as Handle);
-  if (!isFailure(result)) return;
-  const error = failure(result, { syscall: 'fsync', path: guard.path });
-  if (!hasCode(error, ...UNSUPPORTED, 'EISDIR')) throw error;
+  try {
+    const directory = yield* direct.open(guard, path, { read: true, directory: true }).run();
+    try {
+      yield* directory.sync();
+    } finally {
+      directory.release();
+    }
+  } catch (error) {
+    if (!hasCode(error, ...UNSUPPORTED, 'EISDIR', 'ELOOP')) throw error;
+  }
 }
 
 function checkIsFile(stats: Stats, route: Route): void {
   if (stats.isDirectory()) throw systemError('EISDIR', route);
-  if (!stats.isFile()) throw failure(Stop.SpecialFile, route);
+  if (!stats.isFile()) throw specialFile(route);
 }
 
 function* fileAt(route: Route): Task<Stats | undefined> {
-  const result = yield* route.attempt(Op.stat);
-  if (isMissing(result) && !route.isClimbing) return undefined;
-  route.check(result);
-  const stats = latest().stats();
+  const stats = yield* lookUp(route);
+  if (failed(stats) && stats.isMissing && !route.isClimbing) return undefined;
+  if (failed(stats)) throw stats.toError();
   checkIsFile(stats, route);
   return stats;
 }
 
 export class Place {
-  readonly name: string | Uint8Array;
+  readonly name: string;
 
   /** `found` is the file as it was last seen. The caller closes `directory`. */
   private constructor(
     readonly route: Route,
     readonly directory: Guard,
-    readonly directorySize: number,
     public found: Stats | undefined,
   ) {
-    this.name = toNative(route.clean.slice(route.clean.lastIndexOf('/') + 1));
+    this.name = route.clean.slice(route.clean.lastIndexOf('/') + 1);
   }
 
   /** Follows `route` to its end. `makeParents` is asked once if they are missing, and may throw. */
@@ -85,7 +83,7 @@ export class Place {
       const above = new Route(guard, 'read', 'open', route.path, undefined, parentOf(route.clean));
       try {
         const directory = yield* guard.enter(above);
-        if (above.links === 0) return new Place(route, directory, latest().size(), found);
+        if (above.links === 0) return new Place(route, directory, found);
         // A parent has just become a link, and the rules have yet to judge the file through it.
         directory.close();
       } catch (error) {
@@ -96,12 +94,11 @@ export class Place {
     }
   }
 
-  /** Looks at the name again. A link that has taken it meanwhile counts as no file. */
-  *look(): Task<void> {
-    const result: Result = yield [Op.stat, this.directory.handle, this.name, Flag.Itself];
-    if (!isMissing(result)) this.route.check(result);
-    const stats = isFailure(result) ? undefined : latest().stats();
-    this.found = stats?.isSymbolicLink() ? undefined : stats;
+  /** Reads the stats again. A link that has taken it meanwhile counts as no file. */
+  *refresh(): Task<void> {
+    const stats = yield* direct.stat(this.directory, this.name, { noFollow: true }).attempt();
+    if (failed(stats) && !stats.isMissing) throw stats.toError(this.route);
+    this.found = failed(stats) || stats.isSymbolicLink() ? undefined : stats;
     if (this.found) checkIsFile(this.found, this.route);
   }
 
@@ -109,21 +106,22 @@ export class Place {
   *checkWritable(): Task<void> {
     const { found } = this;
     if (!found || (found.mode & 0o200 && found.uid === process.geteuid?.())) return;
-    const result: Result = yield [Op.access, this.directory.handle, this.name, 0, W_OK];
-    if (!isMissing(result)) this.route.check(result);
+    const outcome = yield* direct.access(this.directory, this.name, W_OK).attempt();
+    if (failed(outcome) && !outcome.isMissing && !outcome.isLink) throw outcome.toError(this.route);
   }
 
   /** The version of the file as it is now, or null if there is none. */
   *version(): Task<string | null> {
-    const { handle, reading } = this.directory;
-    const read: Result = yield [Op.readFile, handle, this.name, reading, READ_AT_ONCE];
-    if (isMissing(read) || isLink(read)) return null;
-    if (!isFailure(read) || errorName(read) !== 'EFBIG')
-      return yield* versionOf(this.route.check<Buffer>(read));
-    const opened: Result = yield [Op.open, handle, this.name, Flag.Read | Flag.File | reading];
-    if (isMissing(opened) || isLink(opened)) return null;
-    const file = new OpenFile(this.route.check<Handle>(opened), this.route.path, latest().stats());
-    return yield* file.closeAfter(versionOfFile(file));
+    const { directory, name } = this;
+    const bytes = yield* direct.readFile(directory, name, { maxBytes: READ_AT_ONCE }).attempt();
+    if (!failed(bytes)) return yield* versionOf(bytes);
+    const file =
+      bytes.code === 'EFBIG'
+        ? yield* direct.open(directory, name, { read: true, file: true }).attempt()
+        : bytes;
+    if (!failed(file)) return yield* file.closeAfter(versionOfFile(file));
+    if (file.isMissing || file.isLink) return null;
+    throw file.toError(this.route);
   }
 
   *expect(expected: string | null): Task<void> {

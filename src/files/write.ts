@@ -1,15 +1,16 @@
 // Replacing a file atomically.
+
 import type { Hash } from 'node:crypto';
 import { RootguardError } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { Route } from '../guard/route.js';
-import { toNative } from '../native/names.js';
-import { isLink, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { eachChunk, type Source, toSource } from './content.js';
+import { type ContentOrFile, eachChunk, toSource } from './content.js';
 import { Draft } from './draft.js';
 import { sweepLeftovers } from './leftovers.js';
-import { inTurn, type Patience, withLock } from './lock.js';
+import { inQueue, type LockOptions, withLock } from './lock.js';
 import { Place, parentOf, syncDirectory } from './place.js';
 import { addToHash, despiteReplacement, newHash, versionConflict, versionOf } from './version.js';
 
@@ -27,7 +28,7 @@ export interface WriteOptions {
   lockTimeout?: number | undefined;
 }
 
-interface Replacing extends WriteOptions, Patience {
+interface Replacing extends WriteOptions, LockOptions {
   /** The exact mode of the result, whatever the file had. A read-only file is replaced too. */
   forceMode?: number | undefined;
 }
@@ -37,7 +38,7 @@ export interface Written {
   size: number;
 }
 
-// Up to this size, hashing the target twice costs less than a draft that loses.
+// Up to this size, checking the version early costs less than writing a draft in vain.
 const QUICK_TO_HASH = 1024 * 1024;
 
 function checkSize(size: number, route: Route, { maxBytes }: WriteOptions): void {
@@ -53,10 +54,11 @@ export function* makeDirectories(
   clean: string,
   durable: boolean,
 ): Task<void> {
-  const made: Result = yield [Op.mkdirs, guard.handle, toNative(clean), 0, 0o777, clean.length];
-  if (isLink(made)) return;
+  const made = yield* direct.mkdirs(guard, clean).attempt();
+  if (failed(made) && made.isLink) return;
+  if (failed(made)) throw made.toError(route);
   let above = clean;
-  for (let left = route.check(made); durable && left > 0; left--) {
+  for (let left = made; durable && left > 0; left--) {
     above = parentOf(above);
     yield* syncDirectory(guard, above);
   }
@@ -69,7 +71,7 @@ function* append(draft: Draft, chunk: Buffer, hash: Hash | undefined): Task<void
 }
 
 /** Writes all of `source` to the draft, and leaves it ready to be published. */
-export function* fill(draft: Draft, source: Source, options: WriteOptions): Task<Written> {
+export function* fill(draft: Draft, source: ContentOrFile, options: WriteOptions): Task<Written> {
   const hash = Buffer.isBuffer(source) ? undefined : newHash();
   let size = 0;
   yield* eachChunk(source, (chunk) => {
@@ -77,21 +79,21 @@ export function* fill(draft: Draft, source: Source, options: WriteOptions): Task
     checkSize(size, draft.place.route, options);
     return append(draft, chunk, hash);
   });
-  yield* draft.resembleTarget();
+  yield* draft.copyTargetPermissions();
   if (options.durable !== false) yield* draft.file.sync();
   return { version: hash?.digest('hex') ?? (yield* versionOf(source as Buffer)), size };
 }
 
 function* compareAndPublish(draft: Draft, ifVersion: string | null | undefined): Task<void> {
   if (ifVersion !== null) {
-    yield* draft.place.look();
-    yield* draft.resembleTarget();
+    yield* draft.place.refresh();
+    yield* draft.copyTargetPermissions();
     if (ifVersion !== undefined) yield* draft.place.expect(ifVersion);
   }
   yield* draft.publish(ifVersion === null);
 }
 
-function* complete(draft: Draft, source: Source, options: Replacing): Task<Written> {
+function* complete(draft: Draft, source: ContentOrFile, options: Replacing): Task<Written> {
   const filled = yield* fill(draft, source, options);
   yield* withLock(draft.place.directory, options, () =>
     compareAndPublish(draft, options.ifVersion),
@@ -99,7 +101,7 @@ function* complete(draft: Draft, source: Source, options: Replacing): Task<Writt
   return filled;
 }
 
-function* replaceAt(place: Place, source: Source, options: Replacing): Task<Written> {
+function* replaceAt(place: Place, source: ContentOrFile, options: Replacing): Task<Written> {
   const { ifVersion, durable = true } = options;
   if (ifVersion !== undefined) {
     const isCostly = durable || !Buffer.isBuffer(source);
@@ -108,13 +110,18 @@ function* replaceAt(place: Place, source: Source, options: Replacing): Task<Writ
       yield* place.expect(ifVersion);
   }
   if (options.forceMode === undefined) yield* despiteReplacement(() => place.checkWritable());
-  yield* sweepLeftovers(place.directory, place.directorySize);
+  yield* sweepLeftovers(place.directory, place.directory.size);
   const written = yield* Draft.with(place, options, (draft) => complete(draft, source, options));
   if (durable) yield* syncDirectory(place.directory);
   return written;
 }
 
-function* replace(guard: Guard, route: Route, source: Source, options: Replacing): Task<Written> {
+function* replace(
+  guard: Guard,
+  route: Route,
+  source: ContentOrFile,
+  options: Replacing,
+): Task<Written> {
   const place = yield* Place.find(guard, route, () => {
     if (typeof options.ifVersion === 'string')
       throw versionConflict(route.path, options.ifVersion, null);
@@ -130,19 +137,19 @@ function* replace(guard: Guard, route: Route, source: Source, options: Replacing
 
 /** Runs the changes that this thread asks for under one path in the order of asking. */
 export function inOrder<T>(guard: Guard, route: Route, work: (waited: number) => Task<T>): Task<T> {
-  return inTurn(`${guard.path}\0${route.clean}`, 0, work);
+  return inQueue(`${guard.path}\0${route.clean}`, 0, work);
 }
 
 /** Replaces or creates the file at `path`, through links, and makes its missing parents. */
 export function* writeAtomic(
   guard: Guard,
   path: string,
-  data: Source,
+  data: ContentOrFile,
   options: Replacing = {},
 ): Task<Written> {
   const source = toSource(data, 'data');
   const route = new Route(guard, 'write', 'open', path);
-  // A stream may take any time, so nothing waits in line behind one.
+  // A stream may take any time, so it is not queued, where it would hold up others.
   if (!Buffer.isBuffer(source)) return yield* replace(guard, route, source, options);
   checkSize(source.length, route, options);
   return yield* inOrder(guard, route, (waited) =>

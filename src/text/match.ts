@@ -83,7 +83,7 @@ export function* findMatches(
   found: (start: number, end: number) => void,
 ): Task<number> {
   let count = 0;
-  // Text that spells out a CR is first taken at its word.
+  // Text that holds a CR is first matched exactly, and only then with either line ending.
   for (const anyEnding of text.includes('\r') ? [false, true] : [true]) {
     const needle = Buffer.from(anyEnding ? text.replaceAll('\r\n', '\n') : text);
     const search = new Search(bytes, needle, anyEnding, overlaps);
