@@ -3,9 +3,6 @@ import { type Session, startSession } from '../tools/session.js';
 import { openAll, warn } from './allowed.js';
 import { HELP, parseSettings, type Settings } from './settings.js';
 
-// The event loop is the server's own, and a small write is over sooner than its trips to the pool.
-const HOLD_MS = 5;
-
 /** Runs `rootguard mcp` until the client goes, and gives the exit code. */
 export async function runMcp(argv: string[]): Promise<number> {
   let settings: Settings;
@@ -17,7 +14,7 @@ export async function runMcp(argv: string[]): Promise<number> {
       return 0;
     }
     const guards = openAll(settings.directories, settings.rules);
-    session = startSession(new Directories(guards), settings, HOLD_MS);
+    session = startSession(new Directories(guards), settings);
   } catch (error) {
     const { code = '', message } = error as NodeJS.ErrnoException;
     if (code !== 'invalid_option' && !code.startsWith('ERR_PARSE_ARGS')) throw error;

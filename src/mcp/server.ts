@@ -1,8 +1,8 @@
 // The tools of tools/, spoken as MCP.
 import {
+  type CallToolRequest,
   type CallToolResult,
   type Tool as ListedTool,
-  SERVER_INFO_META_KEY,
   Server,
 } from '@modelcontextprotocol/server';
 import type { RootOptions } from '../guard/rules.js';
@@ -13,7 +13,6 @@ import type { Session } from '../tools/session.js';
 import type { Media, Tool } from '../tools/tool.js';
 import { ClientRoots } from './client-roots.js';
 import type { Settings } from './settings.js';
-import type { Shortcut, ToolCall } from './shortcut.js';
 
 function listed({ execute, ...tool }: Tool): ListedTool {
   const content =
@@ -47,12 +46,7 @@ function failed(error: unknown): CallToolResult {
 }
 
 /** `era` is "modern" from protocol revision 2026-07-28 on, in which a server cannot send requests. */
-export function createServer(
-  session: Session,
-  settings: Settings,
-  era: string,
-  shortcut: Shortcut,
-): Server {
+export function createServer(session: Session, settings: Settings, era: string): Server {
   const tools = new Map(FILE_TOOLS.map((make) => make(session)).map((tool) => [tool.name, tool]));
   const { version } = load<{ version: string }>('rootguard/package.json');
   const info = { name: 'rootguard', version };
@@ -61,12 +55,14 @@ export function createServer(
     instructions: instructionsFor(settings.rules),
   });
   server.setRequestHandler('tools/list', () => ({ tools: [...tools.values()].map(listed) }));
-  server.onclose = () => shortcut.abortAll();
 
   const roots =
     settings.directories.length === 0 && new ClientRoots(server, session, settings.rules);
 
-  async function answer(call: ToolCall, abortSignal: AbortSignal): Promise<CallToolResult> {
+  async function answer(
+    call: CallToolRequest['params'],
+    abortSignal: AbortSignal,
+  ): Promise<CallToolResult> {
     try {
       const tool = tools.get(call.name);
       if (!tool) {
@@ -80,16 +76,6 @@ export function createServer(
     }
   }
 
-  // The SDK adds these to each answer in the modern era.
-  const stamp = era === 'modern' && {
-    resultType: 'complete',
-    _meta: { [SERVER_INFO_META_KEY]: info },
-  };
-  const answerDirectly: typeof answer = async (call, signal) => ({
-    ...(await answer(call, signal)),
-    ...stamp,
-  });
-
   server.setRequestHandler('tools/call', ({ params }, { mcpReq }) => {
     if (roots && era === 'modern') {
       try {
@@ -98,7 +84,6 @@ export function createServer(
         return failed(error);
       }
     }
-    shortcut.open(answerDirectly, mcpReq.envelope);
     return answer(params, mcpReq.signal);
   });
   return server;

@@ -6,7 +6,6 @@ import type { Session } from '../tools/session.js';
 import { warn } from './allowed.js';
 import { createServer } from './server.js';
 import type { Settings } from './settings.js';
-import { Shortcut } from './shortcut.js';
 import { LineTransport } from './transport.js';
 
 const GRACE_MS = 5000;
@@ -14,9 +13,8 @@ const GRACE_MS = 5000;
 /** Serves until the input ends. Calls that are still under way then get a moment to answer. */
 export async function serve(session: Session, settings: Settings): Promise<void> {
   const { stdin, stdout } = process;
-  const shortcut: Shortcut = new Shortcut((message) => transport.send(message));
-  const transport = new LineTransport(stdin, stdout, (message) => shortcut.take(message));
-  const connection = serveStdio(({ era }) => createServer(session, settings, era, shortcut), {
+  const transport = new LineTransport(stdin, stdout);
+  const connection = serveStdio(({ era }) => createServer(session, settings, era), {
     transport,
     onerror: (error) => warn(printable(shorten(error.message, 500))),
   });

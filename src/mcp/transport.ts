@@ -1,39 +1,16 @@
-// Lines of JSON on a pair of streams. The SDK's own transport hangs up on one message that is too
-// long, and encodes a result's text twice, once for each place that it has in the message.
-import { randomUUID } from 'node:crypto';
+// Lines of JSON on a pair of streams. The SDK's own transport hangs up on one message that is too long.
 import type { Readable, Writable } from 'node:stream';
 import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/server';
 
 const LONGEST_REQUEST = 64 * 1024 * 1024;
 const INVALID_REQUEST = -32600;
 const NEWLINE = 0x0a;
-const LONG_TEXT = 8192;
-const STAND_IN = randomUUID();
 
 const EDGE = 256;
 const ID = String.raw`"id"\s*:\s*(-?\d+|"[^"\\]*")`;
 // Clients put the id before the parameters or after them.
 const LEADING_ID = new RegExp(String.raw`^\s*\{[^{]*?${ID}`);
 const TRAILING_ID = new RegExp(String.raw`${ID}[^{}]*\}\s*$`);
-
-function encode(message: JSONRPCMessage): (string | Buffer)[] {
-  const { result } = message as { result?: { structuredContent?: { content?: unknown } } };
-  const content = result?.structuredContent?.content ?? '';
-  if (typeof content === 'string' && content.length < LONG_TEXT)
-    return [`${JSON.stringify(message)}\n`];
-  const long: string[] = [];
-  const outline = JSON.stringify(message, (_, value) => {
-    if (typeof value !== 'string' || value.length < LONG_TEXT) return value;
-    long.push(value);
-    return STAND_IN;
-  });
-  let bytes: Buffer;
-  return `${outline}\n`.split(`"${STAND_IN}"`).flatMap((piece, i) => {
-    if (i === long.length) return [piece];
-    if (long[i] !== long[i - 1]) bytes = Buffer.from(JSON.stringify(long[i]));
-    return [piece, bytes];
-  });
-}
 
 export class LineTransport implements Transport {
   onmessage?: Transport['onmessage'];
@@ -43,11 +20,9 @@ export class LineTransport implements Transport {
   #pieces: Buffer[] = [];
   #length = 0;
 
-  /** A message for which `intercept` gives true goes no further. */
   constructor(
     readonly input: Readable,
     readonly output: Writable,
-    readonly intercept: (message: unknown) => boolean,
   ) {}
 
   async start(): Promise<void> {
@@ -61,9 +36,7 @@ export class LineTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    this.output.cork();
-    for (const piece of encode(message)) this.output.write(piece);
-    this.output.uncork();
+    this.output.write(`${JSON.stringify(message)}\n`);
   }
 
   async close(): Promise<void> {
@@ -91,8 +64,7 @@ export class LineTransport implements Transport {
   #deliver(line: string): void {
     if (!line) return;
     try {
-      const message = JSON.parse(line);
-      if (!this.intercept(message)) this.onmessage?.(message);
+      this.onmessage?.(JSON.parse(line));
     } catch (error) {
       this.onerror?.(error as Error);
     }

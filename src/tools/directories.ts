@@ -1,26 +1,17 @@
 // The directories that tools can reach, and which of them a model's path means.
+
 import type { Stats } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, isAbsolute, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { RootguardError, systemError } from '../errors.js';
 import { exactPath } from '../files/look-alike.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
-import { isMissing } from '../guard/metadata.js';
+import { trace } from '../guard/metadata.js';
 import { isRefusal, refusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
 import { pathFrom, under } from '../guard/spelling.js';
-import { fromBytes, toNative } from '../native/names.js';
-import { latest } from '../native/stats.js';
-import {
-  Flag,
-  isFailure,
-  isLink,
-  type LinkStop,
-  Op,
-  type Request,
-  type Result,
-} from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { shorten } from './output.js';
 
@@ -34,8 +25,6 @@ export interface Place {
   real: string;
   /** What lay there a moment ago, if it could be seen. */
   stats?: Stats | undefined;
-  /** All that it held, if `readUpTo` asked for that and it could be had. */
-  bytes?: Buffer | undefined;
 }
 
 export interface Purpose {
@@ -45,8 +34,6 @@ export interface Purpose {
   itself?: boolean;
   /** The last name is a new one, and is taken as it is spelt. */
   new?: boolean;
-  /** A file of at most this many bytes is read by the request that finds it. */
-  readUpTo?: number;
 }
 
 interface Trace extends Place {
@@ -61,38 +48,18 @@ export function expand(path: string): string {
   return path === '~' || path.startsWith('~/') ? homedir() + path.slice(1) : path;
 }
 
-function destinationOf(guard: Guard, clean: string, [after, says]: LinkStop): string {
-  const names = clean.split('/');
-  const rest = names.splice(names.length - after);
-  const target = under(under(guard.path, names.slice(0, -1).join('/')), fromBytes(says));
-  return under(target, rest.join('/'));
-}
-
-function probe(guard: Guard, clean: string, { itself, readUpTo }: Purpose): Request {
-  return readUpTo
-    ? [Op.readFile, guard.handle, toNative(clean), guard.reading, readUpTo]
-    : [Op.stat, guard.handle, toNative(clean), itself ? Flag.Itself : 0];
-}
-
 /** Follows a path as far as it goes. What stops it is left for the call itself to report. */
-function* trace(guard: Guard, path: string, purpose: Purpose): Task<Trace> {
+function* follow(guard: Guard, path: string, purpose: Purpose): Task<Trace> {
   const stuck = { guard, path, real: path, isMissing: false };
   let onward: string | undefined;
   try {
     const route = new Route(guard, 'peek', 'stat', path);
-    for (;;) {
-      onward = undefined;
-      const result: Result = (yield* route.climb()) || (yield probe(guard, route.clean, purpose));
-      if (!isLink(result)) {
-        const real = route.isClimbing ? path : under(guard.path, route.clean);
-        if (isFailure(result) || route.slash)
-          return { guard, path, real, isMissing: isMissing(result) };
-        const bytes = Buffer.isBuffer(result) ? result : undefined;
-        return { guard, path, real, stats: latest().stats(), bytes, isMissing: false };
-      }
-      if (!purpose.write || route.mayWrite) onward = destinationOf(guard, route.clean, result);
-      route.follow(result);
-    }
+    const stats = yield* trace(route, { noFollow: purpose.itself }, (destination) => {
+      onward = !purpose.write || route.mayWrite ? destination : undefined;
+    });
+    const real = route.isClimbing ? path : under(guard.path, route.clean);
+    if (failed(stats)) return { guard, path, real, isMissing: stats.isMissing };
+    return { guard, path, real, stats: route.slash ? undefined : stats, isMissing: false };
   } catch (error) {
     return isRefusal(error) && error.reason === 'outside' ? { ...stuck, onward } : stuck;
   }
@@ -132,14 +99,14 @@ export class Directories {
     const startsThere = isAbsolute(wanted)
       ? guard.spellings.some((spelling) => wanted.startsWith(spelling + sep))
       : guard === first;
-    // Its own spelling keeps the meaning of a ".." after a link, and of a trailing slash.
+    // The path as it was given keeps the meaning of a ".." after a link, and of a trailing slash.
     if (startsThere) path = wanted;
     for (let crossings = 0; ; crossings++) {
-      let found = await guard.async(trace(guard, path, purpose));
+      let found = await guard.async(follow(guard, path, purpose));
       const name = purpose.new ? path.slice(path.lastIndexOf(basename(path))) : '';
       const known = path.slice(0, path.length - name.length);
       const exact = found.isMissing ? (await guard.async(exactPath(guard, known))) + name : path;
-      if (exact !== path) found = await guard.async(trace(guard, exact, purpose));
+      if (exact !== path) found = await guard.async(follow(guard, exact, purpose));
       const next = found.onward && crossings < MOST_CROSSINGS && this.#holderOf(found.onward);
       if (!next) return found;
       ({ guard, path } = next);

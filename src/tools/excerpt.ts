@@ -8,7 +8,7 @@ const FIRST_SCAN = 16 * 1024;
 const LONGEST_SCAN = 1024 * 1024;
 
 /** Bytes that can be read from any position. */
-export interface Source {
+export interface RandomAccess {
   size: number;
   read(start: number, end: number): Task<Buffer>;
 }
@@ -32,13 +32,13 @@ export function asUtf8(bytes: Buffer): Buffer {
   return Buffer.from(new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-16be').decode(bytes));
 }
 
-export function inMemory(bytes: Buffer): Source {
+export function inMemory(bytes: Buffer): RandomAccess {
   return { size: bytes.length, read: (start, end) => settled(bytes.subarray(start, end)) };
 }
 
 /** Passes up to `count` line ends between two positions: where that got to, and how many it passed. */
 function* skipLines(
-  source: Source,
+  file: RandomAccess,
   from: number,
   count: number,
   limit: number,
@@ -47,7 +47,7 @@ function* skipLines(
   let passed = 0;
   for (let step = FIRST_SCAN; passed < count && at < limit; step = LONGEST_SCAN) {
     const end = Math.min(at + step, limit);
-    const chunk = yield* source.read(at, end);
+    const chunk = yield* file.read(at, end);
     for (let i = chunk.indexOf(NEWLINE); i >= 0; i = chunk.indexOf(NEWLINE, i + 1)) {
       if (++passed === count) return { at: at + i + 1, passed };
     }
@@ -56,12 +56,12 @@ function* skipLines(
   return { at, passed };
 }
 
-function* startOfLast(source: Source, count: number): Task<number> {
+function* startOfLast(file: RandomAccess, count: number): Task<number> {
   let left = count;
   // A final line end closes the last line, and starts no other.
-  for (let end = source.size - 1, step = FIRST_SCAN; end > 0; step = LONGEST_SCAN) {
+  for (let end = file.size - 1, step = FIRST_SCAN; end > 0; step = LONGEST_SCAN) {
     const start = Math.max(0, end - step);
-    const chunk = yield* source.read(start, end);
+    const chunk = yield* file.read(start, end);
     for (let i = chunk.lastIndexOf(NEWLINE); i >= 0; ) {
       if (--left === 0) return start + i + 1;
       i = i === 0 ? -1 : chunk.lastIndexOf(NEWLINE, i - 1);
@@ -81,23 +81,21 @@ function cutPoint(bytes: Buffer, room: number): number {
 }
 
 /** The text of a range, cut to `room` bytes. */
-export function* excerpt(source: Source, range: Range, room: number): Task<string> {
+export function* excerpt(file: RandomAccess, range: Range, room: number): Task<string> {
   const { head, tail, startLine = 1, endLine = head || undefined, offset = 0 } = range;
-  const { size } = source;
+  const { size } = file;
   const first = tail
-    ? yield* startOfLast(source, tail)
-    : (yield* skipLines(source, 0, startLine - 1, size)).at;
+    ? yield* startOfLast(file, tail)
+    : (yield* skipLines(file, 0, startLine - 1, size)).at;
   const start = Math.max(first, offset);
   if (start > 0 && start >= size) {
-    const { passed } = yield* skipLines(source, 0, size, size - 1);
+    const { passed } = yield* skipLines(file, 0, size, size - 1);
     return `[Nothing there: the file ends with line ${size && passed + 1}, after ${size} bytes.]`;
   }
   // One byte more than fits shows whether there is a rest.
   const limit = Math.min(size, start + room + 1);
-  const end = endLine
-    ? (yield* skipLines(source, first, endLine - startLine + 1, limit)).at
-    : limit;
-  let bytes = yield* source.read(start, Math.max(start, end));
+  const end = endLine ? (yield* skipLines(file, first, endLine - startLine + 1, limit)).at : limit;
+  let bytes = yield* file.read(start, Math.max(start, end));
   const isCut = bytes.length > room;
   if (isCut) bytes = bytes.subarray(0, cutPoint(bytes, room));
 

@@ -25,7 +25,7 @@ export function searchIn<T>(
   search: (top: Guard) => Task<T>,
 ): Promise<T> {
   const route = new Route(guard, 'read', 'scandir', path);
-  return guard.async(within(guard, route, 0, (top) => bounded(search(top), signal)));
+  return guard.async(within(guard, route, {}, (top) => bounded(search(top), signal)));
 }
 
 /** Visits what is neither denied nor excluded. Returns the directories that could not be listed. */

@@ -1,13 +1,14 @@
 // Tools that look at one directory or one entry.
+
 import type { Stats } from 'node:fs';
 import { z } from 'zod';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
+import type { Guard } from '../guard/guard.js';
 import { list } from '../guard/listing.js';
 import { stat } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
-import { toNative } from '../native/names.js';
-import { isLink, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { each } from '../tree/each.js';
 import type { Directories } from './directories.js';
 import { paged, printable, withNotes } from './output.js';
 import { describeTool, LOOKS, offsetArgument, pathArgument } from './tool.js';
@@ -35,23 +36,20 @@ function* entriesOf(route: Route): Task<Entry[]> {
 }
 
 /** Fills in the sizes of the entries of a listed directory. Returns those that are links. */
-function* measure(route: Route, entries: Entry[]): Task<Entry[]> {
+function* measure(guard: Guard, route: Route, entries: Entry[]): Task<Entry[]> {
   const directory = `${route.clean}/`.replace(/(?<=^|\/)\.\/$/, '');
-  const links: Entry[] = [];
-  yield* each(entries, {
-    withStats: true,
-    request: ({ name }) => [Op.stat, route.origin.handle, toNative(directory + name)],
-    result(entry, result, records, index) {
-      if (isLink(result)) links.push(entry);
-      else if (result === 0) entry.size = records.size(index);
-    },
+  const calls = entries.map(({ name }) => direct.stat(guard, directory + name));
+  const outcomes = yield* direct.attemptAll(calls);
+  return entries.filter((entry, i) => {
+    const stats = outcomes[i];
+    if (!failed(stats)) entry.size = stats?.size ?? 0;
+    return failed(stats) && stats.isLink;
   });
-  return links;
 }
 
 async function statOf(directories: Directories, given: string): Promise<Stats> {
   const { guard, path, stats } = await directories.locate(given);
-  // With none, the call says why.
+  // If the entry could not be seen, this call throws the reason.
   return stats ?? guard.async(stat(guard, path));
 }
 
@@ -61,10 +59,10 @@ export const listDirectory = describeTool({
   description: 'List what one directory holds, a line for each entry, marked [FILE] or [DIR].',
   input: { path: pathArgument, offset: offsetArgument },
   annotations: LOOKS,
-  async run({ path: given, offset = 0 }, { directories, maxOutput, holdMs }) {
+  async run({ path: given, offset = 0 }, { directories, maxOutput }) {
     const { guard, path } = await directories.locate(given);
     const route = new Route(guard, 'read', 'scandir', path);
-    const { names, types } = await guard.async(list(route), holdMs);
+    const { names, types } = await guard.async(list(route));
     const lineOf = (name: string, i: number): string => label(types[i] === 'd') + printable(name);
     const { text, note } = paged(names, offset, maxOutput, lineOf);
     return withNotes(text, note);
@@ -81,11 +79,11 @@ export const listDirectoryWithSizes = describeTool({
     offset: offsetArgument,
   },
   annotations: LOOKS,
-  async run({ path: given, sortBy, offset = 0 }, { directories, maxOutput, holdMs }) {
+  async run({ path: given, sortBy, offset = 0 }, { directories, maxOutput }) {
     const { guard, path } = await directories.locate(given);
     const route = new Route(guard, 'read', 'scandir', path);
-    const entries = await guard.async(entriesOf(route), holdMs);
-    for (const link of await guard.async(measure(route, entries))) {
+    const entries = await guard.async(entriesOf(route));
+    for (const link of await guard.async(measure(guard, route, entries))) {
       // A link that dangles or leads out of reach has no size to show.
       const target = await statOf(directories, `${path}/${link.name}`).catch(() => undefined);
       link.size = target?.size ?? 0;

@@ -1,16 +1,17 @@
 // Tools that read files. Each remembers what it showed.
+
 import type { Stats } from 'node:fs';
-import { extname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
 import { RootguardError } from '../errors.js';
+import { mediaTypeOf } from '../files/media.js';
 import { versionOf } from '../files/version.js';
 import type { Task } from '../native/task.js';
 import { advise } from './advice.js';
 import type { Place } from './directories.js';
-import { asUtf8, excerpt, inMemory, isUtf16, type Range, type Source } from './excerpt.js';
-import { fetchFile, SMALL, withBytes } from './fetching.js';
+import { asUtf8, excerpt, inMemory, isUtf16, type RandomAccess, type Range } from './excerpt.js';
 import { printable, shorten, withNotes } from './output.js';
+import { SMALL, withBytes } from './random-access.js';
 import type { Session } from './session.js';
 import {
   describeTool,
@@ -25,23 +26,13 @@ const LARGEST_UTF16 = 64 * 1024 * 1024;
 // 5 MB in base64: the most that model APIs take, and twice over it fits an MCP client's buffer.
 const LARGEST_MEDIA = 3_750_000;
 const LEAST_USEFUL_ROOM = 200;
-const FETCHED_AT_ONCE = 16;
 
-const MIME_TYPES: Record<string, string> = {
-  '.bmp': 'image/bmp',
-  '.flac': 'audio/flac',
-  '.gif': 'image/gif',
-  '.jpeg': 'image/jpeg',
-  '.jpg': 'image/jpeg',
-  '.mp3': 'audio/mpeg',
-  '.ogg': 'audio/ogg',
-  '.png': 'image/png',
-  '.svg': 'image/svg+xml',
-  '.wav': 'audio/wav',
-  '.webp': 'image/webp',
-};
-
-function* readWhole(source: Source, place: Place, session: Session, most: number): Task<Buffer> {
+function* readWhole(
+  source: RandomAccess,
+  place: Place,
+  session: Session,
+  most: number,
+): Task<Buffer> {
   if (source.size > most) {
     const message = `${JSON.stringify(place.path)} has ${source.size} bytes, and at most ${most} of such a file can be read. Make a smaller copy of it.`;
     throw new RootguardError('limit_exceeded', message, { path: place.path });
@@ -53,7 +44,7 @@ function* readWhole(source: Source, place: Place, session: Session, most: number
 }
 
 function* textOf(
-  source: Source,
+  source: RandomAccess,
   stats: Stats,
   place: Place,
   range: Range,
@@ -88,7 +79,7 @@ async function readRange({ path, ...range }: Range & { path: string }, session: 
     throw invalidArguments('Give only one of: head, tail, or startLine and endLine.');
   if (startLine && endLine && endLine < startLine)
     throw invalidArguments(`endLine (${endLine}) comes before startLine (${startLine}).`);
-  return readText(await fetchFile(session.directories, path), range, session.maxOutput, session);
+  return readText(await session.directories.locate(path), range, session.maxOutput, session);
 }
 
 export const readTextFile = describeTool({
@@ -120,16 +111,11 @@ export const readMultipleFiles = describeTool({
   async run({ paths }, session, signal) {
     const parts: string[] = [];
     let room = session.maxOutput;
-    let fetched: Promise<Place>[] = [];
-    for (const [i, path] of paths.entries()) {
+    for (const path of paths) {
       if (room < LEAST_USEFUL_ROOM) break;
       signal?.throwIfAborted();
-      if (fetched.length === 0) {
-        const next = paths.slice(i, i + FETCHED_AT_ONCE);
-        fetched = next.map((one) => fetchFile(session.directories, one));
-        await Promise.allSettled(fetched);
-      }
-      const body = await (fetched.shift() as Promise<Place>)
+      const body = await session.directories
+        .locate(path)
         .then((place) => readText(place, {}, room, session))
         .then(
           (text) => `\n${text}\n`,
@@ -152,12 +138,15 @@ export const readMediaFile = describeTool({
   input: { path: pathArgument },
   annotations: LOOKS,
   async run({ path }, session): Promise<Media> {
-    const place = await fetchFile(session.directories, path);
+    const place = await session.directories.locate(path);
     const most = Math.max(LARGEST_MEDIA, session.maxOutput);
     const bytes = await withBytes(place, (source) => readWhole(source, place, session, most));
     const data = bytes.toString('base64');
-    const mimeType = MIME_TYPES[extname(place.real).toLowerCase()];
-    if (mimeType) return { type: mimeType.startsWith('image') ? 'image' : 'audio', data, mimeType };
+    const mimeType = mediaTypeOf(place.real);
+    const [type] = mimeType.split('/');
+    // Model APIs refuse a whole request that holds a TIFF as an image.
+    if (type === 'audio' || (type === 'image' && mimeType !== 'image/tiff'))
+      return { type, data, mimeType };
     const uri = pathToFileURL(place.real).href;
     return {
       type: 'resource',

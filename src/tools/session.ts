@@ -2,15 +2,13 @@
 import type { RootOptions } from '../guard/rules.js';
 import { invalidOption } from '../options.js';
 import type { Directories } from './directories.js';
-import { SeenFiles } from './seen.js';
+import { SeenFiles } from './seen-files.js';
 
 export interface Session {
   directories: Directories;
   readonly seen: SeenFiles;
   readonly maxOutput: number;
   readonly durable: boolean;
-  /** For how long a write or a listing may wait for the disk on the event loop. */
-  readonly holdMs: number;
 }
 
 /** How the tools answer and write. */
@@ -26,14 +24,10 @@ export function protectingGit(rules: RootOptions = {}): RootOptions {
   return { ...rules, readOnly: [...(rules.readOnly ?? []), '.git'] };
 }
 
-export function startSession(
-  directories: Directories,
-  options: SessionOptions,
-  holdMs = 0,
-): Session {
+export function startSession(directories: Directories, options: SessionOptions): Session {
   const { maxOutput = 100_000, durable = true } = options;
   if (typeof durable !== 'boolean') throw invalidOption('durable', 'true or false');
   if (!Number.isInteger(maxOutput) || maxOutput < 1000 || maxOutput > 32_000_000)
     throw invalidOption('maxOutput', 'a number of bytes from 1000 to 32000000');
-  return { directories, seen: new SeenFiles(), maxOutput, durable, holdMs };
+  return { directories, seen: new SeenFiles(), maxOutput, durable };
 }

@@ -1,14 +1,13 @@
 // The tool that looks inside the files of a tree.
+
 import { basename, dirname } from 'node:path';
 import { z } from 'zod';
-import { errorName } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
-import { toNative } from '../native/names.js';
-import { isFailure, Op, type Request, type Result } from '../native/table.js';
-import { batch, breathe, type Task } from '../native/task.js';
-import { errorOf, hasFailed } from '../tree/each.js';
+import { breathe, type Task } from '../native/task.js';
 import { asUtf8 } from './excerpt.js';
 import { findPaths, searchIn, shownBeneath } from './finding.js';
 import { Page, printable, skippedNote, withNotes } from './output.js';
@@ -93,28 +92,19 @@ class Matches {
   }
 }
 
-function isTooLarge(result: Result): boolean {
-  return isFailure(result) && errorName(result) === 'EFBIG';
-}
-
 /** Returns the files that could not be read. */
 function* searchEach(top: Guard, paths: readonly string[], matches: Matches): Task<string[]> {
   const skipped: string[] = [];
-  const read = (path: string, most: number): Request => [
-    Op.readFile,
-    top.handle,
-    toNative(path),
-    top.reading,
-    most,
-  ];
+  const read = (path: string, maxBytes: number) => direct.readFile(top, path, { maxBytes });
   for (let start = 0; start < paths.length; start += FILES_PER_BATCH) {
     const some = paths.slice(start, start + FILES_PER_BATCH);
-    const results = yield* batch(some.map((path) => read(path, LARGEST_IN_BATCH)));
+    const results = yield* direct.attemptAll(some.map((path) => read(path, LARGEST_IN_BATCH)));
     for (const [i, path] of some.entries()) {
-      let result = results[i] as Result;
-      if (isTooLarge(result)) result = yield read(path, LARGEST_FILE);
-      if (hasFailed(result)) {
-        const reason = isTooLarge(result) ? 'over 64 MiB' : errorOf(result, 'open', top, path).code;
+      let result = results[i];
+      if (failed(result) && result.code === 'EFBIG')
+        result = yield* read(path, LARGEST_FILE).attempt();
+      if (failed(result)) {
+        const reason = result.code === 'EFBIG' ? 'over 64 MiB' : result.code;
         skipped.push(`${printable(path)} (${reason})`);
         continue;
       }

@@ -4,7 +4,6 @@ import { rewrite } from '../files/edit.js';
 import { writeAtomic } from '../files/write.js';
 import { mkdirs } from '../guard/entries.js';
 import { rename } from '../guard/naming.js';
-import { Flag } from '../native/table.js';
 import { applyLoosely } from './indentation.js';
 import { printable, shorten } from './output.js';
 import { describeTool, pathArgument, type ToolAnnotations } from './tool.js';
@@ -35,12 +34,11 @@ export const writeFile = describeTool({
     'Create a file, with any missing directories, or replace all that it holds. Refused if the file has changed since you read it. For a small change, use edit_file.',
   input: { path: pathArgument, content: z.string() },
   annotations: { ...CHANGES, idempotentHint: true },
-  async run({ path: given, content }, { directories, seen, durable, holdMs }) {
+  async run({ path: given, content }, { directories, seen, durable }) {
     const place = await directories.locate(given, { write: true });
     const { guard, path } = place;
     await guard.async(
       seen.replace(place, (ifVersion) => writeAtomic(guard, path, content, { ifVersion, durable })),
-      holdMs,
     );
     return `Successfully wrote to ${printable(given)}`;
   },
@@ -65,7 +63,7 @@ export const editFile = describeTool({
     dryRun: z.boolean().default(false).describe('Show the diff and change nothing.'),
   },
   annotations: CHANGES,
-  async run({ path: given, edits, dryRun }, { directories, seen, maxOutput, durable, holdMs }) {
+  async run({ path: given, edits, dryRun }, { directories, seen, maxOutput, durable }) {
     const place = await directories.locate(given, { write: true });
     const { guard, path } = place;
     const change = (ifVersion: string | undefined) =>
@@ -75,7 +73,7 @@ export const editFile = describeTool({
         durable,
         context: CONTEXT,
       });
-    const { diff } = await guard.async(seen.edit(place, change, dryRun), holdMs);
+    const { diff } = await guard.async(seen.edit(place, change, dryRun));
     return fenced(shorten(diff, maxOutput), printable(place.real));
   },
 });
@@ -105,7 +103,7 @@ export const moveFile = describeTool({
   async run({ source, destination }, { directories, seen }) {
     const from = await directories.locate(source, { write: true, itself: true });
     const to = await directories.locate(destination, { write: true, itself: true, new: true });
-    await from.guard.async(rename(from.guard, from.path, to.path, Flag.Exclusive, to.guard));
+    await from.guard.async(rename(from.guard, from.path, to.path, { exclusive: true }, to.guard));
     seen.moved(from, to);
     return `Successfully moved ${printable(source)} to ${printable(destination)}`;
   },

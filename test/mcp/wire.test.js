@@ -1,4 +1,4 @@
-// Lines of JSON with no client between. A call that follows a call takes the shortcut past the SDK.
+// Lines of JSON with no client between.
 import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -51,7 +51,7 @@ async function connect(args, capabilities = {}) {
   return wire;
 }
 
-test('a call gets the same answer after a call as after another message', async () => {
+test('a call gets a result, a tool’s failure or a protocol error', async () => {
   const { ask } = await connect([plant(scratch(), { 'x.txt': 'A', 'a.png': 'PNG' })]);
   const kinds = [];
   for (const message of [
@@ -68,27 +68,24 @@ test('a call gets the same answer after a call as after another message', async 
     call(1, { name: 1 }),
     call(1),
   ]) {
-    await ask({ id: 2, method: 'ping' });
-    const bySdk = await ask(message);
-    await ask(call(2, reading));
-    expect(await ask(message)).toEqual(bySdk);
-    kinds.push(bySdk.error ? 'x' : bySdk.result.isError ? '!' : '.');
+    const answer = await ask(message);
+    kinds.push(answer.error ? 'x' : answer.result.isError ? '!' : '.');
   }
   expect(kinds.join('')).toBe('.....!!!xxxx');
 });
 
-test('so it does on protocol 2026-07-28, where each call needs a valid envelope', async () => {
+test('on protocol 2026-07-28, each call needs a valid envelope', async () => {
   const { ask } = start([plant(scratch(), { 'x.txt': 'A' })]);
   const enveloped = (more) => call(1, { ...reading, _meta: { ...ENVELOPE, ...more } });
-  const bySdk = await ask(enveloped());
-  expect(bySdk.result).toMatchObject({ resultType: 'complete', content: [{ text: 'A' }] });
+  const answer = await ask(enveloped());
+  expect(answer.result).toMatchObject({ resultType: 'complete', content: [{ text: 'A' }] });
   for (const bad of [
     call(1, reading),
     enveloped({ 'io.modelcontextprotocol/clientCapabilities': 1 }),
     enveloped({ 'io.modelcontextprotocol/logLevel': 'loud' }),
   ]) {
-    expect(await ask(enveloped())).toEqual(bySdk);
-    expect(await ask(enveloped({ progressToken: 1 }))).toEqual(bySdk);
+    expect(await ask(enveloped())).toEqual(answer);
+    expect(await ask(enveloped({ progressToken: 1 }))).toEqual(answer);
     expect(await ask(bad)).toMatchObject({ error: { code: -32602 } });
   }
 });

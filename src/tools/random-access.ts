@@ -1,25 +1,19 @@
-// Getting at the bytes of the file that a model names, in few trips to the thread pool.
+// Reading the file that a model names, from any position.
 import type { Stats } from 'node:fs';
 import { open } from '../guard/contents.js';
 import type { OpenFile } from '../guard/open-file.js';
-import { Flag } from '../native/table.js';
-import { runSync, type Task } from '../native/task.js';
-import type { Directories, Place } from './directories.js';
-import { inMemory, type Source } from './excerpt.js';
+import type { Task } from '../native/task.js';
+import type { Place } from './directories.js';
+import type { RandomAccess } from './excerpt.js';
 
 /** Up to this size a file is read whole and hashed, however little of it is asked for. */
 export const SMALL = 256 * 1024;
 const READ_AHEAD = 16 * 1024;
 
-type Use<T> = (source: Source, stats: Stats) => Task<T>;
-
-/** Any file but a small one has yet to be opened, which also reports what is wrong with it. */
-export function fetchFile(directories: Directories, given: string): Promise<Place> {
-  return directories.locate(given, { readUpTo: SMALL });
-}
+type Use<T> = (source: RandomAccess, stats: Stats) => Task<T>;
 
 /** An excerpt looks at the same stretch several times, so the last one read is kept. */
-class OnDisk implements Source {
+class OnDisk implements RandomAccess {
   readonly size: number;
   #start = 0;
   #bytes = Buffer.alloc(0);
@@ -39,12 +33,10 @@ class OnDisk implements Source {
 }
 
 function* withOpened<T>({ guard, path }: Place, use: Use<T>): Task<T> {
-  const file = yield* open(guard, path, Flag.Read | Flag.File);
+  const file = yield* open(guard, path, { read: true, file: true });
   return yield* file.closeAfter(use(new OnDisk(file), file.stats));
 }
 
-export async function withBytes<T>(place: Place, use: Use<T>): Promise<T> {
-  // A small file leaves nothing to wait for.
-  if (place.bytes) return runSync(use(inMemory(place.bytes), place.stats as Stats));
+export function withBytes<T>(place: Place, use: Use<T>): Promise<T> {
   return place.guard.async(withOpened(place, use));
 }

@@ -1,79 +1,78 @@
 // What the model last saw of each file, so that it never overwrites a change that it has not seen.
 import type { Stats } from 'node:fs';
 import { hasCode, RootguardError } from '../errors.js';
-import { inTurn } from '../files/lock.js';
+import { inQueue } from '../files/lock.js';
 import { versionOfFile } from '../files/version.js';
 import { open } from '../guard/contents.js';
 import { pathFrom, under } from '../guard/spelling.js';
-import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import type { Place } from './directories.js';
 
 /** A version, or the size and time of a large file of which only a part was read. */
-type Sighting = string | Pick<Stats, 'size' | 'mtimeMs'>;
+type Seen = string | Pick<Stats, 'size' | 'mtimeMs'>;
 
 /** Makes a change on the condition of a version, and gives the new one. */
 type Change<T> = (ifVersion: string | undefined) => Task<T & { version: string }>;
 
-function* versionAt({ guard, path }: Place, seen: Sighting | undefined): Task<string | undefined> {
+function* versionAt({ guard, path }: Place, seen: Seen | undefined): Task<string | undefined> {
   if (typeof seen !== 'object') return seen;
-  const file = yield* open(guard, path, Flag.Read | Flag.File);
+  const file = yield* open(guard, path, { read: true, file: true });
   const actual = yield* file.closeAfter(versionOfFile(file));
   if (file.stats.size === seen.size && file.stats.mtimeMs === seen.mtimeMs) return actual;
   throw new RootguardError('version_conflict', '', { path, actual });
 }
 
 export class SeenFiles {
-  readonly #seen = new Map<string, Sighting>();
+  readonly #seen = new Map<string, Seen>();
 
-  remember({ real }: Place, sighting: Sighting): void {
-    this.#seen.set(real, sighting);
+  remember({ real }: Place, last: Seen): void {
+    this.#seen.set(real, last);
   }
 
   /** Follows a file, or the files in a directory, to a new name. */
   moved(from: Place, to: Place): void {
     this.#seen.delete(to.real);
-    for (const [real, sighting] of [...this.#seen]) {
+    for (const [real, last] of [...this.#seen]) {
       const inside = real.startsWith(from.real) ? pathFrom(from.real, real) : undefined;
       if (inside === undefined) continue;
       this.#seen.delete(real);
-      this.#seen.set(under(to.real, inside), sighting);
+      this.#seen.set(under(to.real, inside), last);
     }
   }
 
-  /** A whole new content rests on what was seen when it was asked for. */
+  /** Replaces a file, provided that it is still as the model had seen it when it made the call. */
   replace<T>(place: Place, change: Change<T>): Task<T> {
     const seen = this.#seen.get(place.real);
-    return this.#inTurn(place, () => seen, change, true);
+    return this.#inQueue(place, () => seen, change, true);
   }
 
   /** An edit builds on the model's own earlier changes, even those still under way. */
   edit<T>(place: Place, change: Change<T>, isDryRun: boolean): Task<T> {
-    const seen = (): Sighting | undefined => this.#seen.get(place.real);
-    return this.#inTurn(place, seen, change, !isDryRun && seen() !== undefined);
+    const seen = (): Seen | undefined => this.#seen.get(place.real);
+    return this.#inQueue(place, seen, change, !isDryRun && seen() !== undefined);
   }
 
-  #inTurn<T>(
+  #inQueue<T>(
     place: Place,
-    seen: () => Sighting | undefined,
+    seen: () => Seen | undefined,
     change: Change<T>,
     remembers: boolean,
   ): Task<T> {
-    return inTurn(`\0${place.real}`, 0, () => this.#change(place, seen(), change, remembers));
+    return inQueue(`\0${place.real}`, 0, () => this.#change(place, seen(), change, remembers));
   }
 
   *#change<T>(
     place: Place,
-    sighting: Sighting | undefined,
+    last: Seen | undefined,
     change: Change<T>,
     remembers: boolean,
   ): Task<T> {
     try {
-      const result = yield* change(yield* versionAt(place, sighting));
+      const result = yield* change(yield* versionAt(place, last));
       if (remembers) this.#seen.set(place.real, result.version);
       return result;
     } catch (error) {
-      if (sighting === undefined || !hasCode(error, 'version_conflict', 'ENOENT')) throw error;
+      if (last === undefined || !hasCode(error, 'version_conflict', 'ENOENT')) throw error;
       const { expected, actual = null } = error as RootguardError;
       // No read can show that a file is gone, so this error has to count as seeing it.
       if (actual === null) this.#seen.delete(place.real);
