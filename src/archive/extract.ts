@@ -1,15 +1,18 @@
 // Extracting an archive: stage all of it, judge the whole, and only then publish.
-import { errorName, hasCode, systemError } from '../errors.js';
-import { eachChunk, type Source, toSource } from '../files/content.js';
+
+import { hasCode, systemError } from '../errors.js';
+import { type Content, eachChunk } from '../files/content.js';
 import { makeTemporary, sweepLeftovers } from '../files/leftovers.js';
 import { parentOf } from '../files/place.js';
 import { MOST_TRIES } from '../files/version.js';
 import { open } from '../guard/contents.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
+import { lookUp } from '../guard/metadata.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { Route } from '../guard/route.js';
-import { latest } from '../native/stats.js';
-import { Flag, isFailure, Op } from '../native/table.js';
+import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { removeTemporaryTree } from '../tree/remove.js';
 import { tooLarge } from './entry.js';
@@ -42,9 +45,8 @@ export interface ExtractResult {
 
 interface Destination {
   route: Route;
-  /** The nearest directory that exists, its size, and the names that lead on from it. */
+  /** The nearest directory that exists, and the names that lead on from it. */
   top: Guard;
-  size: number;
   missing: string[];
 }
 
@@ -55,14 +57,14 @@ const ZIP_BYTES_PER_ENTRY = 1024;
 function* findDestination(guard: Guard, dest: string): Task<Destination> {
   const route = new Route(guard, 'write', 'extract', dest);
   for (let tries = 0; tries < MOST_TRIES; tries++) {
-    const found = yield* route.attempt(Op.stat, Flag.Directory);
-    if (isFailure(found) && (route.isClimbing || errorName(found) !== 'ENOENT')) route.check(found);
+    const found = yield* lookUp(route, { directory: true });
+    if (failed(found) && (route.isClimbing || found.code !== 'ENOENT')) throw found.toError();
     const missing: string[] = [];
     for (let path = route.clean.replace(/\/\.$/, ''); ; path = parentOf(path)) {
       const above = new Route(guard, 'read', 'extract', dest, undefined, path);
       try {
         const top = yield* guard.enter(above);
-        if (above.links === 0) return { route, top, size: latest().size(), missing };
+        if (above.links === 0) return { route, top, missing };
         // A link has just appeared, and the rules have yet to judge the destination through it.
         top.close();
         break;
@@ -77,14 +79,14 @@ function* findDestination(guard: Guard, dest: string): Task<Destination> {
 
 function* unpack(
   guard: Guard,
-  source: Source,
+  source: Content | OpenFile,
   { route, top, missing }: Destination,
   staging: OpenFile,
   options: ExtractOptions,
 ): Task<ExtractResult> {
   const { maxBytes = MAX_BYTES, maxEntries = MAX_ENTRIES, strip = 0 } = options;
   const plan = new Plan(missing, route.scope, { strip, maxEntries });
-  const stage = new Stage(staging.handle, top, plan.directories, maxBytes);
+  const stage = new Stage(staging, top, plan.directories, maxBytes);
   const unpacker = new Unpacker(plan, stage);
 
   let spooled: OpenFile | undefined;
@@ -105,11 +107,11 @@ function* unpack(
       return unpacker.add(entry);
     });
   } finally {
-    if (spooled) yield [Op.close, spooled.handle];
+    spooled?.release();
   }
   yield* unpacker.finish();
 
-  const publisher = new Publisher(staging.handle, top, route, options.overwrite === true);
+  const publisher = new Publisher(staging, top, route, options.overwrite === true);
   const moves = yield* publisher.survey([...(plan.top.children?.values() ?? [])]);
   yield* stage.addSymlinks(plan.symlinks, yield* checkLinks(plan, top, guard.scope));
   yield* stage.finish();
@@ -117,26 +119,26 @@ function* unpack(
   return { files: unpacker.files, bytes: stage.bytes };
 }
 
-function* clearAway(top: Guard, staging: string): Task<void> {
+function* removeStaging(top: Guard, staging: string): Task<void> {
   // After most extractions it is empty, and then `top` need not be listed.
-  if ((yield [Op.rmdir, top.handle, staging]) !== 0) yield* removeTemporaryTree(top, staging);
+  if (failed(yield* direct.rmdir(top, staging).attempt())) yield* removeTemporaryTree(top, staging);
 }
 
 function* extractFrom(
   guard: Guard,
-  source: Source,
+  source: Content | OpenFile,
   dest: string,
   options: ExtractOptions,
 ): Task<ExtractResult> {
   const destination = yield* findDestination(guard, dest);
-  const { top, route, size } = destination;
+  const { top, route } = destination;
   try {
-    yield* sweepLeftovers(top, size);
+    yield* sweepLeftovers(top, top.size);
     const { name, file } = yield* makeTemporary(top, route, 0o700, Flag.Directory);
     try {
       return yield* unpack(guard, source, destination, file, options);
     } finally {
-      yield* file.closeAfter(clearAway(top, name));
+      yield* file.closeAfter(removeStaging(top, name));
     }
   } finally {
     top.close();
@@ -146,12 +148,11 @@ function* extractFrom(
 /** A string is the archive's path in `guard`. For the async driver only. */
 export function* extract(
   guard: Guard,
-  source: Source,
+  source: Content | OpenFile,
   dest: string,
   options: ExtractOptions = {},
 ): Task<ExtractResult> {
-  if (typeof source !== 'string')
-    return yield* extractFrom(guard, toSource(source, 'source'), dest, options);
-  const file = yield* open(guard, source, Flag.Read | Flag.File);
+  if (typeof source !== 'string') return yield* extractFrom(guard, source, dest, options);
+  const file = yield* open(guard, source, { read: true, file: true });
   return yield* file.closeAfter(extractFrom(guard, file, dest, options));
 }

@@ -1,7 +1,7 @@
 // Telling the formats apart, by their first bytes and never by a name.
 import { createGunzip } from 'node:zlib';
 import { RootguardError } from '../errors.js';
-import { chunksOf, type Source } from '../files/content.js';
+import { type Content, chunksOf } from '../files/content.js';
 import { OpenFile } from '../guard/open-file.js';
 import { settled, type Task } from '../native/task.js';
 import { unsupported, type Visit } from './entry.js';
@@ -32,7 +32,7 @@ function* formatOf(input: Input): Task<'tar' | 'gzip' | 'zip' | undefined> {
 }
 
 /** Passes each entry of a tar, tar.gz or zip to `visit`. */
-export function* readArchive(source: Source, spool: Spool, visit: Visit): Task<void> {
+export function* readArchive(source: Content | OpenFile, spool: Spool, visit: Visit): Task<void> {
   const raw = new Input(chunksOf(source));
   let input = raw;
   try {

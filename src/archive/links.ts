@@ -1,13 +1,11 @@
 // Where an archive's symlinks lead. Links that each stay inside can together lead out, so they are
 // followed through the final tree: the whole archive, laid over what the destination holds.
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { Scope } from '../guard/scope.js';
 import { parse } from '../guard/spelling.js';
-import { fromBytes, toNative } from '../native/names.js';
-import { latest } from '../native/stats.js';
-import { Flag, Op, type Result } from '../native/table.js';
 import { breathe, type Task } from '../native/task.js';
-import { hasFailed } from '../tree/each.js';
 import { LONGEST_TARGET, shown, unsafe } from './entry.js';
 import { childOf, keyOf, type Node, type Plan } from './plan.js';
 
@@ -39,13 +37,13 @@ class Follower {
     const node = childOf(directory, name, 'directory', '');
     const known = this.#onDisk.get(node.path);
     if (known || node.scope.denied) return known;
-    const path = toNative(node.path);
-    if ((yield [Op.stat, this.top.handle, path, Flag.Itself]) !== 0) return undefined;
-    if (latest().stats().isDirectory()) node.taken = 'directory';
+    const found = yield* direct.stat(this.top, node.path, { noFollow: true }).attempt();
+    if (failed(found)) return undefined;
+    if (found.isDirectory()) node.taken = 'directory';
     else {
-      const says: Result = yield [Op.readlink, this.top.handle, path, Flag.Text];
-      node.type = hasFailed(says) ? 'file' : 'symlink';
-      if (node.type === 'symlink') node.target = fromBytes(says as string | Buffer);
+      const target = yield* direct.readlink(this.top, node.path).attempt();
+      node.type = failed(target) ? 'file' : 'symlink';
+      if (!failed(target)) node.target = target;
     }
     this.#onDisk.set(node.path, node);
     return node;

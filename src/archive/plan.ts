@@ -97,7 +97,7 @@ export class Plan {
     const { maxEntries, strip } = this.options;
     if (++this.#entries > maxEntries) throw tooLarge(`${maxEntries} entries`, { maxEntries });
     const names = this.namesOf(name, name);
-    this.#spend(name.length + target.length);
+    this.#countName(name.length + target.length);
     if (type === 'special') throw unsafe(name, 'is a device, FIFO or socket');
     if (names.length === 0 && type !== 'directory' && strip === 0)
       throw unsafe(name, 'would replace the destination itself');
@@ -164,14 +164,14 @@ export class Plan {
 
   #make(parent: Node, name: string, type: Node['type'], entry: string): Node {
     const node = childOf(parent, name, type, entry);
-    this.#spend(node.path.length);
+    this.#countName(node.path.length);
     parent.children?.set(keyOf(name), node);
     if (type === 'directory') this.directories.push(node);
     if (type === 'symlink') this.symlinks.push(node);
     return node;
   }
 
-  #spend(bytes: number): void {
+  #countName(bytes: number): void {
     this.#nameBytes += bytes;
     if (this.#nameBytes > MOST_NAME_BYTES) throw tooLarge('128 MiB of names');
   }

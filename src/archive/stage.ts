@@ -1,40 +1,37 @@
 // Building an archive's tree in a temporary directory, where no root can see it.
-import { errorName, hasCode } from '../errors.js';
+import type { Stats } from 'node:fs';
 import { UNSUPPORTED } from '../files/place.js';
-import { NO_LIMIT } from '../guard/contents.js';
+import * as direct from '../guard/direct.js';
+import { type Failure, failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
-import { OpenFile } from '../guard/open-file.js';
-import { toNative } from '../native/names.js';
-import { latest } from '../native/stats.js';
-import { Flag, type Handle, isFailure, Op, type Request, type Result } from '../native/table.js';
+import type { OpenFile } from '../guard/open-file.js';
+import { under } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
-import { each, errorOf, hasFailed } from '../tree/each.js';
 import { type Entry, tooLarge, unsafe } from './entry.js';
 import type { Node } from './plan.js';
 
-const NEW_FILE = Flag.Write | Flag.Create | Flag.Exclusive;
 // Small files wait here, and are written many to a native call.
 const ROOM = 4 * 1024 * 1024;
 const LARGEST_SMALL = 1024 * 1024;
 const MOST_WAITING = 2048;
 const OWNER = 0o700;
 
-type Job = [node: Node, request: Request];
+type Job = [node: Node, call: direct.DirectCall<unknown>];
 
 export class Stage {
-  /** Of content so far. */
+  /** The size of the content so far. */
   bytes = 0;
   readonly #room = Buffer.allocUnsafeSlow(ROOM);
   #used = 0;
   #files: Job[] = [];
-  #times: Job[] = [];
+  #times: direct.DirectCall<void>[] = [];
   #directoriesMade = 0;
   /** What the archive says of directories, and whether each was made before it said so. */
   readonly #described = new Map<Node, { mode: number; mtime: number; isLate: boolean }>();
 
   /** `top` is where the tree will be published. `directories` grows as the archive is read. */
   constructor(
-    readonly handle: Handle,
+    readonly directory: OpenFile,
     readonly top: Guard,
     readonly directories: readonly Node[],
     readonly maxBytes: number,
@@ -46,23 +43,18 @@ export class Stage {
     if (this.bytes > maxBytes) throw tooLarge(`maxBytes (${maxBytes}) of content`, { maxBytes });
   }
 
-  #check(node: Node, result: Result, syscall: string): Result {
-    if (!hasFailed(result)) return result;
-    const error = errorOf(result, syscall, this.top, node.path);
-    if (!hasCode(error, 'EEXIST', 'ELOOP')) throw error;
-    throw unsafe(node.entry, 'has the same name as another, as this disk compares names');
+  /** An error names the path that the entry was meant for, since the temporary one will be gone. */
+  #check<T>(node: Node, outcome: T | Failure): T {
+    if (!failed(outcome)) return outcome;
+    if (outcome.code === 'EEXIST' || outcome.code === 'ELOOP')
+      throw unsafe(node.entry, 'has the same name as another, as this disk compares names');
+    throw outcome.toError({ syscall: 'extract', path: under(this.top.path, node.path) });
   }
 
-  #run(jobs: Job[], syscall: string | undefined, inOrder = false): Task<void> {
-    return each(jobs, {
-      inOrder,
-      request: ([, request]) => request,
-      result: ([node], result) => syscall && this.#check(node, result, syscall),
-    });
-  }
-
-  #timeOf(node: Node, mtime: number): Job {
-    return [node, [Op.utimes, this.handle, toNative(node.path), Flag.Itself, Number.NaN, mtime]];
+  *#run(jobs: Job[], inOrder = false): Task<void> {
+    const calls = jobs.map(([, call]) => call);
+    const outcomes = yield* direct.attemptAll(calls, { inOrder });
+    for (const [i, [node]] of jobs.entries()) this.#check(node, outcomes[i]);
   }
 
   /** Makes all that is waiting. */
@@ -70,13 +62,13 @@ export class Stage {
     const fresh = this.directories.slice(this.#directoriesMade).map((node): Job => {
       const described = this.#described.get(node);
       if (described) described.isLate = false;
-      return [node, [Op.mkdir, this.handle, toNative(node.path), 0, described?.mode ?? 0o777]];
+      return [node, direct.mkdir(this.directory, node.path, described?.mode)];
     });
     this.#directoriesMade += fresh.length;
-    yield* this.#run(fresh, 'mkdir', true);
-    yield* this.#run(this.#files.splice(0), 'write');
-    // Not every disk keeps times, or can hold every time.
-    yield* this.#run(this.#times.splice(0), undefined);
+    yield* this.#run(fresh, true);
+    yield* this.#run(this.#files.splice(0));
+    // Failures are ignored, since not every disk keeps times or can hold every time.
+    yield* direct.attemptAll(this.#times.splice(0));
     this.#used = 0;
   }
 
@@ -88,7 +80,6 @@ export class Stage {
   *addFile(node: Node, entry: Entry): Task<void> {
     if (this.#files.length >= MOST_WAITING || this.#used + LARGEST_SMALL > ROOM)
       yield* this.flush();
-    const path = toNative(node.path);
     const mode = (entry.mode & 0o777) | 0o400;
     const room = this.#room.subarray(this.#used, this.#used + LARGEST_SMALL);
     let held = 0;
@@ -107,72 +98,62 @@ export class Stage {
         if (held === 0) yield* large.write(chunk);
       });
     } catch (error) {
-      if (large) yield [Op.close, large.handle];
+      large?.release();
       throw error;
     }
     const data = room.subarray(0, held);
     if (large) yield* large.closeAfter(large.write(data));
     else {
-      this.#files.push([node, [Op.writeFile, this.handle, path, NEW_FILE, mode, 0, data]]);
+      this.#files.push([node, direct.createFile(this.directory, node.path, data, { mode })]);
       this.#used += held;
     }
-    this.#times.push(this.#timeOf(node, entry.mtime));
+    this.#times.push(direct.utimes(this.directory, node.path, { mtime: entry.mtime }));
   }
 
   *#create(node: Node, mode: number): Task<OpenFile> {
     yield* this.flush();
-    const opened: Result = yield [Op.open, this.handle, toNative(node.path), NEW_FILE, mode];
-    return new OpenFile(this.#check(node, opened, 'open') as Handle, node.entry, latest().stats());
+    const flags = { write: true, create: true, exclusive: true };
+    return this.#check(node, yield* direct.open(this.directory, node.path, flags, mode).attempt());
   }
 
   /** Makes way for a later entry of the same name. */
   *remove(node: Node): Task<void> {
     yield* this.flush();
-    this.#check(node, yield [Op.unlink, this.handle, toNative(node.path)], 'unlink');
+    this.#check(node, yield* direct.unlink(this.directory, node.path).attempt());
   }
 
   /** On a disk without hard links, this makes a copy. */
   *addHardLink(node: Node, original: Node): Task<void> {
     yield* this.flush();
-    const { handle } = this;
-    const [from, to] = [toNative(original.path), toNative(node.path)];
-    const linked: Result = yield [Op.link, handle, from, 0, 0, 0, handle, to];
-    if (isFailure(linked) && [...UNSUPPORTED, 'EMLINK'].includes(errorName(linked))) {
-      const flags = Flag.Exclusive | Flag.KeepTimes;
-      const copied: Result = yield [Op.copyFile, handle, from, flags, NO_LIMIT, 0, handle, to];
-      this.count(this.#check(node, copied, 'copyfile') as number);
-    } else this.#check(node, linked, 'link');
+    const ends = [this.directory, original.path, this.directory, node.path] as const;
+    const linked = yield* direct.link(...ends).attempt();
+    if (failed(linked) && [...UNSUPPORTED, 'EMLINK'].includes(linked.code)) {
+      const copy = direct.copyFile(...ends, { exclusive: true, keepTimes: true });
+      this.count(this.#check(node, yield* copy.attempt()));
+    } else this.#check(node, linked);
   }
 
-  /** Windows has to be told which links lead to directories. */
-  *addSymlinks(links: readonly Node[], toDirectories: Set<Node>): Task<void> {
+  addSymlinks(links: readonly Node[], toDirectories: Set<Node>): Task<void> {
     const jobs = links.map((node): Job => {
-      const kind = toDirectories.has(node) ? Flag.Directory : 0;
-      return [
-        node,
-        [Op.symlink, this.handle, toNative(node.path), kind, 0, 0, toNative(node.target)],
-      ];
+      const toDirectory = toDirectories.has(node);
+      return [node, direct.symlink(this.directory, node.path, node.target, { toDirectory })];
     });
-    yield* this.#run(jobs, 'symlink');
+    return this.#run(jobs);
   }
 
   /** Sets what the archive says of its directories, now that nothing more is put in them. */
   *finish(): Task<void> {
+    const { directory } = this;
     const described = [...this.#described];
-    const jobs = described.map(([node, { mtime }]) => this.#timeOf(node, mtime));
-    yield* each(
-      described.filter(([, { isLate }]) => isLate),
-      {
-        withStats: true,
-        request: ([node]) => [Op.stat, this.handle, toNative(node.path)],
-        result: ([node, { mode }], result, records, index) => {
-          this.#check(node, result, 'stat');
-          // The mode that it was made with shows the umask.
-          const wanted = records.stats(index).mode & (mode | 0o7000);
-          jobs.push([node, [Op.chmod, this.handle, toNative(node.path), Flag.Directory, wanted]]);
-        },
-      },
-    );
-    yield* this.#run(jobs, undefined);
+    const late = described.filter(([, { isLate }]) => isLate);
+    const found = yield* direct.runAll(late.map(([{ path }]) => direct.stat(directory, path)));
+    yield* direct.attemptAll([
+      ...described.map(([{ path }, { mtime }]) => direct.utimes(directory, path, { mtime })),
+      ...late.map(([{ path }, { mode }], i) => {
+        // The directory was made with every permission, so its mode shows the umask.
+        const wanted = (found[i] as Stats).mode & (mode | 0o7000);
+        return direct.chmod(directory, path, wanted, { directory: true });
+      }),
+    ]);
   }
 }

@@ -48,12 +48,4 @@ export class Folder {
   }
 }
 
-/** What `task` gives, or undefined if it fails for want of an entry. */
-export function* ifPresent<T>(task: Task<T>): Task<T | undefined> {
-  try {
-    return yield* task;
-  } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
-    throw error;
-  }
-}
+export { ifPresent } from '../guard/failure.js';

@@ -1,6 +1,6 @@
 // rootguard/local-store: the default store's plain files, in a directory of the user's choice.
 import { resolve } from 'node:path';
-import { checkOptions, invalidOption } from '../options.js';
+import { ANYTHING, kind, readOptions, required } from '../options.js';
 import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
 import { LocalStore } from './local.js';
 import type { Store } from './store.js';
@@ -13,10 +13,13 @@ export interface LocalStoreOptions {
   lease?: Duration | undefined;
 }
 
+const KINDS = {
+  dir: required(kind('the path of a directory', (dir) => typeof dir === 'string' && dir !== '')),
+  lease: ANYTHING,
+};
+
 /** A store of plain files in a directory of your choice, which several `dir`s may share. */
 export function localStore(options: LocalStoreOptions): Store {
-  checkOptions(options, ['dir', 'lease'], 'localStore');
-  if (typeof options?.dir !== 'string' || options.dir === '')
-    throw invalidOption('dir', 'the path of a directory');
-  return new LocalStore(resolve(options.dir), leaseOf(options.lease ?? DEFAULT_LEASE));
+  const { dir, lease = DEFAULT_LEASE } = readOptions(options, KINDS, 'localStore');
+  return new LocalStore(resolve(dir), leaseOf(lease));
 }

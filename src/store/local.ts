@@ -1,4 +1,5 @@
 // A store of plain files: ID/run.json, and each object at its key.
+
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { hasCode } from '../errors.js';
@@ -8,31 +9,33 @@ import { readVersioned } from '../files/version.js';
 import { writeAtomic } from '../files/write.js';
 import { open } from '../guard/contents.js';
 import { unlink } from '../guard/entries.js';
+import { ifPresent } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
-import { list } from '../guard/listing.js';
+import { directoriesIn } from '../guard/listing.js';
+import type { OpenFile } from '../guard/open-file.js';
 import { Route } from '../guard/route.js';
 import { isTemporary } from '../guard/temporary.js';
 import { within } from '../guard/within.js';
-import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { listTree, type TreeEntry } from '../tree/list.js';
 import { removeEmpty, removeFiles } from '../tree/prune.js';
 import { removeDirectory } from '../tree/remove.js';
-import { chunksOf } from './chunks.js';
 import type { Duration } from './duration.js';
-import { Folder, ifPresent } from './folder.js';
+import { Folder } from './folder.js';
 import { idOf, type PutOptions, RECORD, type Store } from './store.js';
 
 function inRun<T>(store: Guard, id: string, use: (run: Guard) => Task<T>): Task<T | undefined> {
-  return ifPresent(within(store, new Route(store, 'read', 'open', id), Flag.Itself, use));
+  return ifPresent(within(store, new Route(store, 'read', 'open', id), { noFollow: true }, use));
 }
 
-export { removeEmpty };
+export { directoriesIn, removeEmpty };
 
-/** The names of the directories in `guard`. */
-export function* directoriesIn(guard: Guard): Task<string[]> {
-  const { names, types } = yield* list(new Route(guard, 'read', 'scandir', '.'));
-  return names.filter((_, i) => types[i] === 'd');
+async function* chunksThenClose(file: OpenFile): AsyncGenerator<Buffer> {
+  try {
+    yield* file.chunks();
+  } finally {
+    file.release();
+  }
 }
 
 function* dropRecord(run: Guard, ifVersion: string): Task<void> {
@@ -105,9 +108,9 @@ export class LocalStore implements Store {
 
   async get(key: string): Promise<AsyncIterable<Uint8Array> | undefined> {
     const file = await this.folder.run((store) =>
-      ifPresent(open(store, key, Flag.Read | Flag.File)),
+      ifPresent(open(store, key, { read: true, file: true })),
     );
-    return file && chunksOf(file);
+    return file && chunksThenClose(file);
   }
 
   async *list(id: string): AsyncIterable<string> {

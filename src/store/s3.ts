@@ -10,7 +10,7 @@ import {
   PutObjectCommand,
   type S3Client,
 } from '@aws-sdk/client-s3';
-import { checkOptions, invalidOption } from '../options.js';
+import { ANYTHING, kind, readOptions, required, STRING } from '../options.js';
 import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
 import { deadline, withIdleTimeout, withTimeout } from './s3-timeouts.js';
 import { upload } from './s3-upload.js';
@@ -27,6 +27,17 @@ export interface S3StoreOptions {
   lease?: Duration | undefined;
 }
 
+const KINDS = {
+  client: required(
+    kind(
+      'an S3Client from @aws-sdk/client-s3',
+      (client) => typeof Object(client).send === 'function',
+    ),
+  ),
+  bucket: required(kind('a bucket name', (name) => typeof name === 'string' && name !== '')),
+  prefix: STRING,
+  lease: ANYTHING,
+};
 const KEYS_PER_DELETE = 1000;
 const ABSENT = ['NoSuchKey'];
 const CONFLICT = [...ABSENT, 'PreconditionFailed', 'ConditionalRequestConflict'];
@@ -153,12 +164,12 @@ class S3Store implements Store {
 
 /** A store in an S3 bucket, which any number of machines can share. */
 export function s3Store(options: S3StoreOptions): Store {
-  checkOptions(options, ['client', 'bucket', 'prefix', 'lease'], 's3Store');
-  const { client, bucket, prefix = '', lease = DEFAULT_LEASE } = options ?? {};
-  if (typeof client?.send !== 'function')
-    throw invalidOption('client', 'an S3Client from @aws-sdk/client-s3');
-  if (typeof bucket !== 'string' || bucket === '') throw invalidOption('bucket', 'a bucket name');
-  if (typeof prefix !== 'string') throw invalidOption('prefix', 'a string, such as "agents/"');
+  const {
+    client,
+    bucket,
+    prefix = '',
+    lease = DEFAULT_LEASE,
+  } = readOptions(options, KINDS, 's3Store');
   const folders = prefix.split('/').filter(Boolean);
   return new S3Store(client, bucket, folders.map((name) => `${name}/`).join(''), leaseOf(lease));
 }

@@ -84,7 +84,8 @@ describe.skipIf(!isLinux)('the tree is the same as with tar and unzip', () => {
     ['npm pack', 'mv "$(npm pack --offline --no-update-notifier --cache .npm -s)" "$1"', TAR],
     ['Info-ZIP', 'zip -qry "$1" .', UNZIP],
     ['Info-ZIP, zip64', 'zip -qry -fz "$1" .', UNZIP],
-    ['Info-ZIP, to a pipe', 'zip -qry - . | cat >"$1"', UNZIP],
+    // Debian's zip refuses to write a link to a pipe.
+    ['Info-ZIP, to a pipe', 'zip -qr - . -x dangling | cat >"$1"', UNZIP],
     ['zipfile, stored', python('', 'ZIP_STORED'), UNZIP],
     [
       'zipfile, zip64',

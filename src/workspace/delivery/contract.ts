@@ -5,8 +5,8 @@ import { RootguardError } from '../../errors.js';
 import { mediaTypeOf } from '../../files/media.js';
 import { directoriesAbove } from '../../files/place.js';
 import { mkdirs } from '../../guard/entries.js';
+import { pathMatcher } from '../../guard/glob.js';
 import type { Guard } from '../../guard/guard.js';
-import { fold, Pattern } from '../../guard/pattern.js';
 import { isRefusal } from '../../guard/refusal.js';
 import { isTemporary } from '../../guard/temporary.js';
 import { Flag } from '../../native/table.js';
@@ -25,37 +25,13 @@ import { typeProblem } from './media.js';
 
 const COPIES_AT_ONCE = 8;
 const MOST_NAMED = 5;
+// No wildcard stands for these names.
 const ONLY_BY_NAME = /^\.(?:git$|env)/i;
 
 interface Violation {
   /** A file, or an entry of `outputs` that no file matched. */
   name: string;
   problem: string;
-}
-
-/** Matches whole paths. No wildcard stands for .git or .env*. */
-function matcherOf(glob: string): (names: readonly string[]) => boolean {
-  const segments = glob.split('/');
-  const patterns = segments.map((segment) => new Pattern(segment, false));
-  const withSkips = (states: Set<number>): Set<number> => {
-    for (const at of states)
-      if (segments[at] === '**' && at + 1 < segments.length) states.add(at + 1);
-    return states;
-  };
-  return (names) => {
-    let states = withSkips(new Set([0]));
-    for (const name of names) {
-      const isPlain = !ONLY_BY_NAME.test(fold(name));
-      const next = new Set<number>();
-      for (const at of states) {
-        if (segments[at] === '**' && isPlain) next.add(at).add(at + 1);
-        else if (segments[at]?.normalize() === name.normalize()) next.add(at + 1);
-        else if (isPlain && patterns[at]?.matches(name)) next.add(at + 1);
-      }
-      states = withSkips(next);
-    }
-    return states.has(segments.length);
-  };
 }
 
 function refuse(run: RunDirectory, violations: Violation[]): void {
@@ -108,7 +84,7 @@ function select(run: RunDirectory, entries: readonly Measured[]) {
   const allowed = Object.entries(outputs).map(([glob, terms]) => ({
     glob,
     terms,
-    matches: matcherOf(glob),
+    matches: pathMatcher(glob, ONLY_BY_NAME),
     isMet: terms.required === false,
   }));
   // The rule for .git is left out, since that may be asked for by name.
