@@ -2,7 +2,7 @@
 import { homedir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
 import { hasCode, RootguardError, type SystemError } from '../errors.js';
-import { eachChunk, type Source } from '../files/content.js';
+import { type ContentOrFile, eachChunk } from '../files/content.js';
 import { open } from '../guard/contents.js';
 import { Guard } from '../guard/guard.js';
 import { realPathOf } from '../guard/trusted.js';
@@ -88,7 +88,7 @@ async function parseYaml(text: string, fail: Fail): Promise<unknown> {
   }
 }
 
-function* bytesIn(source: Source, fail: Fail): Task<Buffer> {
+function* bytesIn(source: ContentOrFile, fail: Fail): Task<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   // biome-ignore lint/correctness/useYield: nothing here waits
