@@ -43,7 +43,8 @@ function parseJson(text: string, fail: Fail): unknown {
 }
 
 async function parseYaml(text: string, fail: Fail): Promise<unknown> {
-  const { parseDocument, visit, isScalar } = await import('yaml');
+  // The package is CommonJS, so once it is bundled it has only a default export.
+  const { parseDocument, visit, isScalar } = (await import('yaml')).default;
   // The library's own search for equal keys takes quadratic time.
   const options = { stringKeys: true, uniqueKeys: false, merge: true, prettyErrors: false };
   const document = parseDocument(text, options);
