@@ -1,4 +1,4 @@
-# The suite as an ordinary user, under a seccomp filter that answers openat2 with EPERM.
+# The library's tests as an ordinary user, under a seccomp filter that answers openat2 with EPERM.
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 git ls-files -z | xargs -0 cp --parents -t "$copy"
@@ -8,7 +8,8 @@ cc -O2 test/support/without-openat2.c -o "$copy/without-openat2"
 chown -R 65534:65534 "$copy"
 cd "$copy"
 unprivileged() { HOME=$copy setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
-unprivileged ./without-openat2 1 node node_modules/vitest/vitest.mjs run
+unprivileged ./without-openat2 1 node node_modules/vitest/vitest.mjs run --exclude 'test/workspace/commands*' \
+  test/{archive,files,fs,guard,native,race,store,tools,tree,workspace}/ test/mcp/cases
 
 # bubblewrap needs openat2 itself, so the tests of commands run again without the filter.
 unprivileged node dist/cli/main.js doctor

@@ -1,5 +1,5 @@
-# The suite with the addon built under ASan and UBSan. Node starts slowly under them, so the front
-# ends' tests, which mostly start processes, are left out unless ROOTGUARD_SANITIZE=all.
+# The suite with the addon built under ASan and UBSan. Node starts slowly under them, so only the
+# layers that call the addon are tested, unless ROOTGUARD_SANITIZE=all.
 prebuild=$(mktemp -d)
 trap 'rm -rf "$prebuild"' EXIT
 mkdir -p "$prebuild/build/Release"
@@ -16,5 +16,5 @@ node -e "require('./').openRoot('.'); require('assert').match(fs.readFileSync('/
 if [ "${ROOTGUARD_SANITIZE:-}" = all ]; then
   npx vitest run
 else
-  npx vitest run --exclude 'test/{cli,mcp}/**' --exclude 'test/docs.test.js' --exclude 'test/workspace/commands*'
+  npx vitest run test/{archive,files,fs,guard,native,race,tools,tree}/ test/workspace/{pin,checkpoint,deliver,disks}.test
 fi

@@ -59,14 +59,16 @@ jobs:
       - run: npm ci
       - run: npm test
 
-  package:
+  ci:
+    name: all of .ci/run
     runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    # The steps need Debian and root, and they mount disks and make namespaces.
+    container:
+      image: node:20-bookworm
+      options: --privileged --init --volume /dev:/dev
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/setup-node@v5
-        with:
-          node-version: 24
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo .ci/debian.sh llvm-19 clang-format-19 clang-tidy-19 g++-mingw-w64-x86-64-posix
-      - run: npm ci
-      - run: .ci/run .ci/steps/{30-lint,80-prebuilds,81-install}.sh
+      - run: git config --global --add safe.directory "$PWD"
+      - run: .ci/run
