@@ -93,6 +93,7 @@ export function resolveManifest(given: Manifest): PinnedManifest {
     timeout: durationOf(given, 'timeout'),
     keep: durationOf(given, 'keep') ?? (milliseconds('1d') as number),
     retain: durationOf(given, 'retain'),
+    ...(given.limits && { limits: { ...given.limits } }),
     maxBytes: given.maxBytes ?? 32 * 2 ** 30,
     maxEntries: given.maxEntries ?? 2_000_000,
   };

@@ -28,6 +28,7 @@ const PORTABLE = 'one file name that every system allows, without / \\ : * ? " <
 const text: Schema = { title: 'a string', type: 'string' };
 const flag: Schema = { title: 'true or false', type: 'boolean' };
 const count: Schema = { title: 'a whole number, zero or more', type: 'integer', minimum: 0 };
+const positive: Schema = { title: 'a whole number, 1 or more', type: 'integer', minimum: 1 };
 const globs: Schema = { title: 'a list of globs, such as ["*.pem"]', type: 'array', items: text };
 const duration: Schema = {
   title: 'a duration such as "90s", "30m", "12h" or "7d", or a number of milliseconds',
@@ -127,6 +128,14 @@ export const manifestSchema = fields({
   timeout: described(duration, 'How long the run may last. Default: no limit.'),
   keep: described(duration, 'How long the directory of a stopped run stays. Default: 1d.'),
   retain: described(duration, 'How long stored things stay. Default: 30d for a delivery.'),
+  limits: described(
+    fields({
+      memory: described(positive, 'Bytes of memory that they hold.'),
+      processes: described(positive, 'How many processes they have at one time.'),
+      disk: described(positive, 'Bytes that they add to the directories that they can change.'),
+    }),
+    "Bounds the run's commands together. Passing one ends them.",
+  ),
   maxBytes: described(count, 'The most bytes in one pin, delivery or checkpoint.'),
   maxEntries: described(count, 'The most entries in one pin, delivery or checkpoint.'),
 });

@@ -1,4 +1,5 @@
 // The public types of manifests and pins.
+import type { Limits } from '../../sandbox/limits/options.js';
 import type { Duration } from '../../store/duration.js';
 
 /** Where an input comes from: `data` or `from`. */
@@ -55,6 +56,8 @@ export interface Manifest {
   keep?: Duration | undefined;
   /** How long stored things stay. Default: 30 days for a delivery, for ever for a checkpoint. */
   retain?: Duration | undefined;
+  /** Bounds the run's commands together. Passing one ends them. */
+  limits?: Limits | undefined;
   /** The most bytes in one pin, delivery or checkpoint. Default: 32 GiB. */
   maxBytes?: number | undefined;
   /** The most entries in one pin, delivery or checkpoint. Default: 2,000,000. */
@@ -100,6 +103,7 @@ export interface PinnedManifest {
   timeout: number | null;
   keep: number;
   retain: number | null;
+  limits?: Limits;
   maxBytes: number;
   maxEntries: number;
 }
