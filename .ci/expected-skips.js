@@ -12,8 +12,26 @@ export const EXPECTED_SKIPS = [
     tests: [/^tools\/searching.* a closed directory is named/, /^mcp\/cases.* a file of mode 0444/],
   },
   {
+    why: "Node's own files skip themselves as root, or on Linux.",
+    steps: /^40-/,
+    tests: [
+      / test-fs-(access|copyfile-respect-permissions|mkdir-recursive-eaccess)\.js /,
+      / test-fs-(lchmod|long-path|readdir-buffer|readfilesync-enoent)\.js /,
+      / test-fs-(realpath-on-substed-drive|write-file-invalid-path)\.js /,
+    ],
+  },
+  {
+    why: 'Only root can mount a disk or act as another user.',
+    steps: /^42-/,
+    tests: [
+      /disks?\.test\.js > /,
+      / > .*(full disk|three disks|\bmounts?\b|exFAT|as root)/,
+      /^files\/write.*(another user's owner|a group that it cannot keep|cannot be opened to lock)/,
+    ],
+  },
+  {
     why: 'exFAT has no links.',
     steps: /^44-/,
-    tests: [/^guard\/(rules|paths)\.test\.js .*link/],
+    tests: [/^guard\/paths\.test\.js /, /^guard\/rules\.test\.js .*link/],
   },
 ];
