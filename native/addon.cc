@@ -40,7 +40,7 @@ class Job {
   Job& operator=(const Job&) = delete;
   virtual ~Job() {
     for (napi_ref held : held_) napi_delete_reference(env_, held);
-    if (work_ != nullptr) napi_delete_async_work(env_, work_);
+    for (napi_async_work work : works_) napi_delete_async_work(env_, work);
   }
 
   // The first value held is the callback.
@@ -49,15 +49,19 @@ class Job {
     if (napi_create_reference(env_, value, 1, &reference) == napi_ok) held_.push_back(reference);
   }
 
-  static void queue(std::unique_ptr<Job> job) {
+  // Has `threads` of the pool's threads call `run`, and calls back when the last has returned.
+  static void queue(std::unique_ptr<Job> job, size_t threads = 1) {
     napi_env env = job->env_;
     napi_value name = nullptr;
     napi_create_string_latin1(env, "rootguard", NAPI_AUTO_LENGTH, &name);
     const auto execute = [](napi_env, void* data) { static_cast<Job*>(data)->run(); };
-    if (!job->held_.empty() &&
-        napi_create_async_work(env, nullptr, name, execute, complete, job.get(), &job->work_) ==
-            napi_ok &&
-        napi_queue_async_work(env, job->work_) == napi_ok) {
+    for (napi_async_work work = nullptr; !job->held_.empty() && job->running_ < threads;) {
+      if (napi_create_async_work(env, nullptr, name, execute, complete, job.get(), &work) != napi_ok) break;
+      job->works_.push_back(work);
+      if (napi_queue_async_work(env, work) != napi_ok) break;
+      job->running_++;
+    }
+    if (job->running_ > 0) {
       static_cast<void>(job.release());  // NOLINT(bugprone-unused-return-value): complete() owns it
     } else {
       napi_throw_error(env, nullptr, "rootguard: could not queue work on the thread pool");
@@ -69,6 +73,7 @@ class Job {
   virtual napi_value result(napi_env env) = 0;
 
   static void complete(napi_env env, napi_status /*status*/, void* data) {
+    if (--static_cast<Job*>(data)->running_ > 0) return;
     std::unique_ptr<Job> job(static_cast<Job*>(data));
     napi_value callback = nullptr;
     napi_get_reference_value(env, job->held_.front(), &callback);
@@ -78,7 +83,8 @@ class Job {
   }
 
   napi_env env_;
-  napi_async_work work_ = nullptr;
+  std::vector<napi_async_work> works_;
+  size_t running_ = 0;
   std::vector<napi_ref> held_;
 };
 
@@ -112,7 +118,8 @@ class BatchJob final : public Job {
   bool read(napi_env env, std::span<const napi_value> arguments) {
     uint32_t count = 0;
     napi_get_array_length(env, arguments[0], &count);
-    napi_get_value_bool(env, arguments[1], &batch_.inOrder);
+    bool inOrder = false;
+    napi_get_value_bool(env, arguments[1], &inOrder);
     records_ = bytesOf(env, arguments[2]);
     batch_.requests.resize(count);
     for (uint32_t i = 0; i < count; i++) {
@@ -126,10 +133,13 @@ class BatchJob final : public Job {
       if (!readRequest(env, std::span(parts).first(length), batch_.requests[i])) return false;
       text_.push_back(batch_.requests[i].has(kText));
     }
+    threads_ = batch_.prepare(inOrder);
     return true;
   }
 
-  void run() override { batch_.run(); }
+  [[nodiscard]] size_t threads() const { return threads_; }
+  void run() override { batch_.work(); }
+  void runHere() { batch_.workOn(threads_); }
 
   napi_value result(napi_env env) override {
     napi_value results = nullptr;
@@ -143,6 +153,7 @@ class BatchJob final : public Job {
 
  private:
   Batch batch_;
+  size_t threads_ = 1;
   std::vector<bool> text_;
   std::span<char> records_;
 };
@@ -190,7 +201,7 @@ napi_value runBatch(napi_env env, napi_callback_info info) {
   const Call call(env, info);
   BatchJob job(env);
   if (!job.read(env, call.arguments)) return nullptr;
-  job.run();
+  job.runHere();
   return job.result(env);
 }
 
@@ -200,7 +211,8 @@ napi_value startBatch(napi_env env, napi_callback_info info) {
   auto job = std::make_unique<BatchJob>(env);
   if (!job->read(env, std::span(call.arguments).subspan(1))) return nullptr;
   for (const size_t index : {0, 1, 3}) job->hold(call.arguments[index]);
-  Job::queue(std::move(job));
+  const size_t threads = job->threads();
+  Job::queue(std::move(job), threads);
   return nullptr;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "outcome.h"
@@ -7,14 +8,24 @@
 
 namespace rootguard {
 
-// Many requests run in one call.
-struct Batch {
+// Many requests run in one call, by as many threads as they are worth.
+class Batch {
+ public:
   std::vector<Request> requests;
   std::vector<Outcome> outcomes;
-  // One after another, instead of across threads.
-  bool inOrder = false;
 
-  void run();
+  // Divides the requests, and returns how many threads should call `work`.
+  size_t prepare(bool inOrder);
+
+  // Runs requests until none is left.
+  void work();
+
+  // Calls `work` on this thread and on `threads - 1` new ones.
+  void workOn(size_t threads);
+
+ private:
+  size_t stretch_ = 1;
+  std::atomic<size_t> next_ = 0;
 };
 
 }  // namespace rootguard

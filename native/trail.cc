@@ -17,12 +17,15 @@ constexpr size_t kMostSteps = 14;
 void Trail::shorten(Target& target, uint32_t flags) {
   const size_t slash = target.path.rfind('/');
   if (slash == std::string::npos) return;
+  if (isStuck_ && target.handle == top_ && endsAt(parentOf(target.path))) return;
   if (target.handle != top_) steps_.clear();
   top_ = target.handle;
-  retreatTo(std::string_view(target.path).substr(0, slash));
+  retreatTo(parentOf(target.path));
+  isStuck_ = true;
   while (steps_.empty() || steps_.back().length < path_.size()) {
     if (!advance(flags)) return;
   }
+  isStuck_ = false;
   target.handle = steps_.back().directory;
   target.path.erase(0, slash + 1);
 }

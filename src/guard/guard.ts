@@ -187,12 +187,7 @@ export class Guard implements Origin {
     }
   }
 
-  start<T>(
-    task: Task<T>,
-    resolve: (value: T) => void,
-    reject: (error: unknown) => void,
-    holdMs = 0,
-  ): void {
+  start<T>(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void): void {
     start(
       this.#admit(task),
       (value) => {
@@ -203,13 +198,11 @@ export class Guard implements Origin {
         this.#release();
         reject(error);
       },
-      holdMs,
     );
   }
 
-  /** `holdMs` is for a thread with nothing else to do: see `start` in native/task.ts. */
-  async<T>(task: Task<T>, holdMs = 0): Promise<T> {
-    return new Promise((resolve, reject) => this.start(task, resolve, reject, holdMs));
+  async<T>(task: Task<T>): Promise<T> {
+    return new Promise((resolve, reject) => this.start(task, resolve, reject));
   }
 
   #admit<T>(task: Task<T>): Task<T> {

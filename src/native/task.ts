@@ -65,35 +65,8 @@ export function* batch(requests: readonly Request[], options: BatchOptions = {})
   if (requests.length === 1 && !records) return [yield requests[0] as Request];
   return yield* either<Result[]>(
     () => addon.runBatch(requests, inOrder, records?.bytes),
-    (resolve) => startSlices(requests, inOrder, records, resolve),
+    (resolve) => addon.startBatch(resolve, requests, inOrder, records?.bytes),
   );
-}
-
-// libuv's pool has four threads. They wake sooner than new ones would start, and the first slice
-// runs while the next is being handed over.
-const MOST_SLICES = 4;
-const LEAST_PER_SLICE = 24;
-
-function startSlices(
-  requests: readonly Request[],
-  inOrder: boolean,
-  records: Records | undefined,
-  resolve: (results: Result[]) => void,
-): void {
-  const count = inOrder ? 1 : Math.min(MOST_SLICES, Math.ceil(requests.length / LEAST_PER_SLICE));
-  const slices: Result[][] = [];
-  let left = count;
-  for (let i = 0; i < count; i++) {
-    const [from, to] = [i, i + 1].map((edge) => Math.floor((edge * requests.length) / count)) as [
-      number,
-      number,
-    ];
-    const done = (results: Result[]): void => {
-      slices[i] = results;
-      if (--left === 0) resolve(([] as Result[]).concat(...slices));
-    };
-    addon.startBatch(done, requests.slice(from, to), true, records?.bytesFrom(from));
-  }
 }
 
 /** Runs `task` with every request failing as on a closed handle. */
@@ -130,15 +103,8 @@ class AsyncRun<T> {
   readonly #reject: (error: unknown) => void;
   /** Set once the run has waited. Node 24 does not carry the async context across the pool. */
   #context: AsyncResource | undefined;
-  readonly #holdUntil: number;
 
-  constructor(
-    task: Task<T>,
-    resolve: (value: T) => void,
-    reject: (error: unknown) => void,
-    holdMs: number,
-  ) {
-    this.#holdUntil = holdMs && now() + holdMs;
+  constructor(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void) {
     this.#task = task;
     this.#resolve = resolve;
     this.#reject = reject;
@@ -187,7 +153,6 @@ class AsyncRun<T> {
       return undefined;
     }
     const request = step as unknown as Request;
-    if (this.#holdUntil > 0 && now() < this.#holdUntil) return addon.run(...request);
     if (!mustYield) return addon.start(this.#resume, ...request);
     setImmediate(() => {
       const result = addon.start(this.#resume, ...request);
@@ -203,14 +168,12 @@ class AsyncRun<T> {
   }
 }
 
-/** For its first `holdMs`, requests wait on this thread, which saves each a trip to the pool. */
 export function start<T>(
   task: Task<T>,
   resolve: (value: T) => void,
   reject: (error: unknown) => void,
-  holdMs = 0,
 ): void {
-  new AsyncRun(task, resolve, reject, holdMs).advance(undefined, false);
+  new AsyncRun(task, resolve, reject).advance(undefined, false);
 }
 
 export function runAsync<T>(task: Task<T>): Promise<T> {
