@@ -56,7 +56,9 @@ class Job {
     napi_create_string_latin1(env, "rootguard", NAPI_AUTO_LENGTH, &name);
     const auto execute = [](napi_env, void* data) { static_cast<Job*>(data)->run(); };
     for (napi_async_work work = nullptr; !job->held_.empty() && job->running_ < threads;) {
-      if (napi_create_async_work(env, nullptr, name, execute, complete, job.get(), &work) != napi_ok) break;
+      if (napi_create_async_work(env, nullptr, name, execute, complete, job.get(), &work) !=
+          napi_ok)
+        break;
       job->works_.push_back(work);
       if (napi_queue_async_work(env, work) != napi_ok) break;
       job->running_++;

@@ -30,7 +30,8 @@ bool gainsFromTrail(const Request& request, const Trail& trail, const Request* n
     const std::string_view parent = parentOf(target.path);
     const bool isShared =
         trail.endsAt(parent) || (next != nullptr && parentOf(next->target.path) == parent);
-    if (!isShared || request.operation == kListOperation) return false;
+    const bool opens = request.operation == kListOperation || request.operation == kScanOperation;
+    if (!isShared || opens) return false;
   }
   return hasCleanPaths(request);
 }

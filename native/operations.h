@@ -18,35 +18,36 @@ enum class Path : uint8_t {
 };
 
 // The operation table. src/native/table.ts mirrors it and gives each operation's arguments.
-#define ROOTGUARD_OPERATIONS(X) \
-  X(openRoot, kTrusted, kNever) \
-  X(open, kLooks, kLocal)       \
-  X(close, kTakes, kLocal)      \
-  X(disown, kTakes, kLocal)     \
-  X(descriptor, kNone, kLocal)  \
-  X(lock, kNone, kLocal)        \
-  X(read, kNone, kLocal)        \
-  X(write, kNone, kMemory)      \
-  X(sync, kNone, kMemory)       \
-  X(readFile, kLooks, kLocal)   \
-  X(writeFile, kLooks, kMemory) \
-  X(copyFile, kLooks, kMemory)  \
-  X(stat, kLooks, kLocal)       \
-  X(statfs, kLooks, kMemory)    \
-  X(access, kLooks, kLocal)     \
-  X(readlink, kLooks, kMemory)  \
-  X(list, kLooks, kMemory)      \
-  X(chmod, kLooks, kMemory)     \
-  X(chown, kLooks, kMemory)     \
-  X(utimes, kLooks, kMemory)    \
-  X(mkdir, kNames, kMemory)     \
-  X(mkdirs, kNames, kMemory)    \
-  X(rmdir, kLooks, kMemory)     \
-  X(unlink, kLooks, kMemory)    \
-  X(rename, kNames, kMemory)    \
-  X(link, kNames, kNever)       \
-  X(symlink, kNames, kMemory)   \
-  X(copyAccess, kLooks, kMemory)
+#define ROOTGUARD_OPERATIONS(X)  \
+  X(openRoot, kTrusted, kNever)  \
+  X(open, kLooks, kLocal)        \
+  X(close, kTakes, kLocal)       \
+  X(disown, kTakes, kLocal)      \
+  X(descriptor, kNone, kLocal)   \
+  X(lock, kNone, kLocal)         \
+  X(read, kNone, kLocal)         \
+  X(write, kNone, kMemory)       \
+  X(sync, kNone, kMemory)        \
+  X(readFile, kLooks, kLocal)    \
+  X(writeFile, kLooks, kMemory)  \
+  X(copyFile, kLooks, kMemory)   \
+  X(stat, kLooks, kLocal)        \
+  X(statfs, kLooks, kMemory)     \
+  X(access, kLooks, kLocal)      \
+  X(readlink, kLooks, kMemory)   \
+  X(list, kLooks, kMemory)       \
+  X(chmod, kLooks, kMemory)      \
+  X(chown, kLooks, kMemory)      \
+  X(utimes, kLooks, kMemory)     \
+  X(mkdir, kNames, kMemory)      \
+  X(mkdirs, kNames, kMemory)     \
+  X(rmdir, kLooks, kMemory)      \
+  X(unlink, kLooks, kMemory)     \
+  X(rename, kNames, kMemory)     \
+  X(link, kNames, kNever)        \
+  X(symlink, kNames, kMemory)    \
+  X(copyAccess, kLooks, kMemory) \
+  X(scan, kLooks, kNever)
 
 // Each back end (posix/, windows/) defines all of these.
 namespace backend {
@@ -63,6 +64,7 @@ enum class Op : uint8_t {
 
 constexpr auto kOpenOperation = static_cast<uint32_t>(Op::open);
 constexpr auto kListOperation = static_cast<uint32_t>(Op::list);
+constexpr auto kScanOperation = static_cast<uint32_t>(Op::scan);
 
 bool isOperation(uint32_t operation);
 Path pathUse(uint32_t operation);

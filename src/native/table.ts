@@ -60,6 +60,11 @@ export const Op = {
   symlink: 26,
   /** Linux and Windows: gives the second handle's file the access control list of the entry. */
   copyAccess: 27,
+  /**
+   * data: the directory's last scan -> 0 if nothing has changed, or else bytes as native/scan.cc
+   * lays them out. x: the volume's time in seconds, y: a time before any live memory map was made.
+   */
+  scan: 28,
 } as const;
 
 export const Flag = {
