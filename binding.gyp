@@ -12,6 +12,7 @@
         "native/marshal.cc",
         "native/operations.cc",
         "native/scan.cc",
+        "native/sieve.cc",
         "native/trail.cc",
       ],
       "include_dirs": ["native", "<!(node -p \"require('node-addon-api').include_dir\")"],

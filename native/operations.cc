@@ -6,6 +6,8 @@
 #include <shared_mutex>
 #include <string_view>
 
+#include "sieve.h"
+
 namespace rootguard {
 namespace {
 
@@ -64,6 +66,12 @@ Status dispatch(const Request& request, Outcome& outcome) {
              : runLocked<std::shared_lock<std::shared_mutex>>(operation, request, outcome, *naming);
 }
 
+void applySieve(const Request& request, Outcome& outcome) {
+  if (request.operation != static_cast<uint32_t>(Op::readFile) || outcome.status < 0) return;
+  const std::string_view sieve(request.data().data(), request.data().size());
+  if (!sieve.empty() && !passesSieve(outcome.bytes.view, sieve)) outcome.bytes.clear();
+}
+
 bool allowsInline(const SharedHandle& handle, Inline where) {
   const Medium medium = handle ? handle->volume().medium : Medium::kRemote;
   return where == Inline::kLocal ? medium != Medium::kRemote
@@ -83,6 +91,7 @@ bool hasCleanPaths(const Request& request) {
 void perform(const Request& request, Outcome& outcome) {
   try {
     outcome.status = dispatch(request, outcome);
+    applySieve(request, outcome);
   } catch (const std::bad_alloc&) {
     outcome.status = kNoMemory;
   }

@@ -82,6 +82,11 @@ class Bytes {
                            : static_cast<Status>(bytes.copy(room, bytes.size()));
   }
 
+  void clear() {
+    owned_.reset();
+    view = {};
+  }
+
   [[nodiscard]] bool owned() const { return owned_ != nullptr; }
   char* release() { return owned_.release(); }
 

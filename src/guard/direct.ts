@@ -164,6 +164,18 @@ export function readFile(
   return define('readFile', 'open', directory, path, bytes, directory.reading ?? 0, maxBytes);
 }
 
+/** Like `readFile`, but gives nothing for a file that fails `sieve`: see native/sieve.h. */
+export function readFileIf(
+  directory: Directory,
+  path: string,
+  sieve: string,
+  { maxBytes = LARGEST_READ } = {},
+): DirectCall<Buffer | undefined> {
+  const decode = (result: Result) => (typeof result === 'number' ? undefined : (result as Buffer));
+  const rest: Rest = [directory.reading ?? 0, maxBytes, 0, sieve];
+  return define('readFile', 'open', directory, path, decode, ...rest);
+}
+
 export function readFileWithStats(
   directory: Directory,
   path: string,

@@ -26,7 +26,7 @@ export const Op = {
   write: 7,
   /** On Linux, SameMount flushes the whole volume. */
   sync: 8,
-  /** x: most bytes (EFBIG) -> bytes, stat. */
+  /** x: most bytes (EFBIG), data: a sieve -> bytes (or their count, if they fail it), stat. */
   readFile: 9,
   /** x: mode, data. */
   writeFile: 10,
