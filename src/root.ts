@@ -9,6 +9,7 @@ import { createFs, type Fs } from './fs/index.js';
 import { type Backend, Guard } from './guard/guard.js';
 import type { RootOptions } from './guard/rules.js';
 import { settled, type Task } from './native/task.js';
+import { invalidOption } from './options.js';
 import type { Edit } from './text/splice.js';
 
 export type { Content, Edit, EditOptions, ExtractOptions, ExtractResult, WriteOptions };
@@ -77,23 +78,22 @@ export class Root {
 
   /** Reads a whole file, with the version that `write` and `edit` take as `ifVersion`. */
   read(path: PathLike, encoding?: null): Promise<ReadResult<Buffer>>;
-  read(path: PathLike, encoding: BufferEncoding): Promise<ReadResult<string>>;
-  async read(
-    path: PathLike,
-    encoding?: BufferEncoding | null,
-  ): Promise<ReadResult<Buffer | string>> {
+  read(path: PathLike, encoding: string | { encoding: string }): Promise<ReadResult<string>>;
+  async read(path: PathLike, encoding?: unknown): Promise<ReadResult<Buffer | string>> {
     const guard = this.#guard;
     const decodeAs = toEncoding(encoding);
     const given = toPath(path);
-    const read = await guard.async(withCalls((calls) => calls.read(guard, given)));
-    return decodeAs ? { ...read, data: read.data.toString(decodeAs) } : read;
+    return guard.async(withCalls((calls) => calls.read(guard, given, decodeAs)));
   }
 
   /** Replaces or creates a file atomically, with its missing parents. */
   async write(path: PathLike, data: Content, options?: WriteOptions): Promise<WriteResult> {
     const guard = this.#guard;
-    const source = toSource(data, 'data');
+    const content = toSource(data, 'data');
     const how = toOptions('write', options);
+    if (how.encoding !== undefined && typeof data !== 'string')
+      throw invalidOption('encoding', 'left out, unless the data is a string');
+    const source = how.encoding === undefined ? content : data;
     const given = toPath(path);
     return guard.async(withCalls((calls) => calls.write(guard, given, source, how)));
   }

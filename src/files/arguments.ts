@@ -1,10 +1,14 @@
 // Checking what callers pass to `write`, `edit` and `extract`.
 import { RootguardError } from '../errors.js';
-import { AMOUNT, BOOLEAN, invalidOption, kind, readOptions, required } from '../options.js';
+import { AMOUNT, BOOLEAN, isObject, kind, readOptions, required } from '../options.js';
 import type { Edit } from '../text/splice.js';
 
 const isText = (value: unknown): boolean => typeof value === 'string' && value.isWellFormed();
 const VERSION = kind('the version that a read gave', (value) => typeof value === 'string');
+const ENCODING = kind(
+  'the name of an encoding, such as "utf8"',
+  (value) => typeof value === 'string',
+);
 const OPTIONS = {
   write: {
     ifVersion: kind(
@@ -15,8 +19,15 @@ const OPTIONS = {
     durable: BOOLEAN,
     mode: kind('a number from 0 to 0o777', (value) => value === ((value as number) & 0o777)),
     lockTimeout: AMOUNT,
+    encoding: ENCODING,
   },
-  edit: { ifVersion: VERSION, dryRun: BOOLEAN, durable: BOOLEAN, lockTimeout: AMOUNT },
+  edit: {
+    ifVersion: VERSION,
+    dryRun: BOOLEAN,
+    durable: BOOLEAN,
+    lockTimeout: AMOUNT,
+    encoding: ENCODING,
+  },
   extract: { maxBytes: AMOUNT, maxEntries: AMOUNT, strip: AMOUNT, overwrite: BOOLEAN },
 };
 const EDIT = {
@@ -43,8 +54,8 @@ export function toEdits(edits: unknown): Edit[] {
   return Array.from(edits, (edit, index) => readOptions(edit ?? null, EDIT, `Edit ${index + 1}`));
 }
 
-export function toEncoding(encoding: unknown): BufferEncoding | undefined {
-  if (encoding === undefined || encoding === null) return undefined;
-  if (typeof encoding === 'string' && Buffer.isEncoding(encoding)) return encoding;
-  throw invalidOption('encoding', 'the name of an encoding, such as "utf8"');
+/** `read` takes the name of an encoding, or options that hold one, as Node's `readFile` does. */
+export function toEncoding(given: unknown): string | undefined {
+  const options = isObject(given) ? given : { encoding: given ?? undefined };
+  return readOptions(options, { encoding: ENCODING }, 'read').encoding as string | undefined;
 }

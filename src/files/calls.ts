@@ -1,7 +1,9 @@
 // `root.read`, `root.write` and `root.edit`, whose arguments have been checked. A root loads this
 // module, and with it all that they need, on first use.
+
 import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
+import { checkedEncoding, decode, encode } from '../text/form.js';
 import type { Edit } from '../text/splice.js';
 import type { ContentOrFile } from './content.js';
 import { type Edited, type EditOptions, editFile } from './edit.js';
@@ -9,8 +11,26 @@ import { exactPath, orLookAlike } from './look-alike.js';
 import { readVersioned } from './version.js';
 import { type WriteOptions, writeAtomic } from './write.js';
 
-export function read(guard: Guard, path: string): Task<{ data: Buffer; version: string }> {
-  return orLookAlike(guard, path, (exact) => readVersioned(guard, exact));
+/** In Node `latin1` is one character for each byte, but in the library it is Windows-1252. */
+function asInNode<T extends string | undefined>(encoding: T): T | 'binary' {
+  return encoding?.toLowerCase() === 'latin1' ? 'binary' : encoding;
+}
+
+/** Whether Node can spell any bytes in this encoding, and lose none. */
+function spellsAnyBytes(encoding: string): boolean {
+  return /^(?:latin1|binary|hex|base64|base64url)$/i.test(encoding);
+}
+
+export function* read(
+  guard: Guard,
+  path: string,
+  encoding: string | undefined,
+): Task<{ data: Buffer | string; version: string }> {
+  const isRaw = encoding === undefined || spellsAnyBytes(encoding);
+  const checked = isRaw ? undefined : yield* checkedEncoding(encoding);
+  const file = yield* orLookAlike(guard, path, (exact) => readVersioned(guard, exact));
+  if (checked) return { ...file, data: yield* decode(file.data, checked, path) };
+  return encoding ? { ...file, data: file.data.toString(encoding as BufferEncoding) } : file;
 }
 
 export function* write(
@@ -19,9 +39,11 @@ export function* write(
   source: ContentOrFile,
   options: WriteOptions,
 ): Task<{ version: string }> {
+  const encoding = yield* checkedEncoding(asInNode(options.encoding));
+  const data = encoding ? yield* encode(source as string, encoding, path) : source;
   // A version that `read` took from a look-alike belongs to that file.
   const exact = typeof options.ifVersion === 'string' ? yield* exactPath(guard, path) : path;
-  return { version: (yield* writeAtomic(guard, exact, source, options)).version };
+  return { version: (yield* writeAtomic(guard, exact, data, options)).version };
 }
 
 export function edit(
@@ -30,5 +52,7 @@ export function edit(
   edits: readonly Edit[],
   options: EditOptions,
 ): Task<Edited> {
-  return orLookAlike(guard, path, (exact) => editFile(guard, exact, edits, options));
+  return orLookAlike(guard, path, (exact) =>
+    editFile(guard, exact, edits, { ...options, encoding: asInNode(options.encoding) }),
+  );
 }

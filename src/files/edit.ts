@@ -1,15 +1,15 @@
 // Changing part of a file. Reading, splicing and replacing all happen under the directory's lock.
 
-import { systemError } from '../errors.js';
-import { fileTooLarge } from '../guard/contents.js';
+import { RootguardError, systemError } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { Route } from '../guard/route.js';
 import type { Task } from '../native/task.js';
+import { type Editable, editable } from '../text/editable.js';
+import { checkedEncoding, encode } from '../text/form.js';
 import { diffAround } from '../text/hunks.js';
-import { applyEdits, type Edit, type Spliced } from '../text/splice.js';
-import { editable } from '../text/utf16.js';
+import { applyEdits, type Edit, LARGEST_EDITED, type Spliced } from '../text/splice.js';
 import { Draft } from './draft.js';
 import { sweepLeftovers } from './leftovers.js';
 import { withLock } from './lock.js';
@@ -23,6 +23,8 @@ export interface EditOptions extends Pick<WriteOptions, 'durable' | 'lockTimeout
   ifVersion?: string | undefined;
   /** Give the version and the diff that the edit would, and write nothing. */
   dryRun?: boolean | undefined;
+  /** The file's encoding, if it is not UTF-8 and has no byte order mark. It is kept. */
+  encoding?: string | undefined;
 }
 
 export interface Edited {
@@ -31,7 +33,7 @@ export interface Edited {
 }
 
 /** Turns a file's text into its new text, as `applyEdits` does. */
-export type Rewrite = (text: Buffer) => Task<Spliced>;
+export type Rewrite = (file: Editable) => Task<Spliced>;
 
 interface Outcome {
   version: string;
@@ -45,6 +47,11 @@ function* publishAs(draft: Draft, bytes: Buffer, options: EditOptions): Task<str
   return version;
 }
 
+function tooLarge(path: string): RootguardError {
+  const message = `${JSON.stringify(path)} is larger than ${LARGEST_EDITED / 2 ** 20} MiB, the most that can be edited. Write it again as a stream.`;
+  return new RootguardError('limit_exceeded', message, { path });
+}
+
 /** Gives nothing if a link has taken the file's name since its place was found. */
 function* rewriteAt(
   place: Place,
@@ -53,10 +60,11 @@ function* rewriteAt(
 ): Task<Outcome | undefined> {
   const { route, directory, name } = place;
   const { ifVersion } = options;
-  const read = yield* direct.readFileWithStats(directory, name).attempt();
+  const read = yield* direct
+    .readFileWithStats(directory, name, { maxBytes: LARGEST_EDITED })
+    .attempt();
   if (failed(read) && read.isLink) return undefined;
-  if (failed(read))
-    throw read.code === 'EFBIG' ? fileTooLarge(place.found?.size ?? 0) : read.toError(route);
+  if (failed(read)) throw read.code === 'EFBIG' ? tooLarge(route.path) : read.toError(route);
   const old = read.bytes;
   place.found = read.stats;
   yield* place.checkWritable();
@@ -64,9 +72,12 @@ function* rewriteAt(
     const actual = yield* versionOf(old);
     if (actual !== ifVersion) throw versionConflict(route.path, ifVersion, actual);
   }
-  const { text: before, encode } = editable(old, route.path);
-  const after = yield* change(before);
-  const bytes = encode(after.bytes);
+  const file = yield* editable(old, yield* checkedEncoding(options.encoding), route.path);
+  const { text: before, encoding } = file;
+  const after = yield* change(file);
+  const bytes = encoding
+    ? yield* encode(after.bytes.toString(), encoding, route.path)
+    : after.bytes;
   if (options.dryRun || bytes.equals(old))
     return { version: yield* versionOf(bytes), before, after };
   const version = yield* Draft.with(place, {}, (draft) => publishAs(draft, bytes, options));
@@ -130,5 +141,5 @@ export function editFile(
   edits: readonly Edit[],
   options?: EditOptions,
 ): Task<Edited> {
-  return rewrite(guard, path, (text) => applyEdits(text, edits, path), options);
+  return rewrite(guard, path, (file) => applyEdits(file, edits), options);
 }

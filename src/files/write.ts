@@ -26,9 +26,11 @@ export interface WriteOptions {
   mode?: number | undefined;
   /** Milliseconds to wait for another process before `lock_timeout`. Default: 10,000. */
   lockTimeout?: number | undefined;
+  /** The encoding in which to write a string. Default: UTF-8. */
+  encoding?: string | undefined;
 }
 
-interface Replacing extends WriteOptions, LockOptions {
+interface Replacing extends Omit<WriteOptions, 'encoding'>, LockOptions {
   /** The exact mode of the result, whatever the file had. A read-only file is replaced too. */
   forceMode?: number | undefined;
 }
@@ -137,7 +139,8 @@ function* replace(
 
 /** Runs the changes that this thread asks for under one path in the order of asking. */
 export function inOrder<T>(guard: Guard, route: Route, work: (waited: number) => Task<T>): Task<T> {
-  return inQueue(`${guard.path}\0${route.clean}`, 0, work);
+  // A path with ".." in it has no clean form until it has been followed.
+  return inQueue(`${guard.path}\0${route.isClimbing ? route.path : route.clean}`, 0, work);
 }
 
 /** Replaces or creates the file at `path`, through links, and makes its missing parents. */

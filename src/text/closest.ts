@@ -1,12 +1,16 @@
 // The hint for an edit that matched nothing: the stretch of the file that is most like its text.
 import { breathe, type Task } from '../native/task.js';
-import { countLines, LF, STRETCH } from './match.js';
+import { countLines, LF } from './match.js';
 
 const SPACE = 0x20;
 const LOWER_CASE = 0x20;
 const LONGEST_SAMPLE = 2000;
 const LONGEST_HINT = 4000;
 const MARGIN = 200;
+// Comparing costs some 40 ns a byte, which a failure is not worth in the rest of a huge file.
+const MOST_COMPARED = 16 * 1024 * 1024;
+// This much holds the event loop for a few milliseconds.
+const STRETCH = 256 * 1024;
 const BUCKETS = 1 << 16;
 
 function bucketOf(gram: number): number {
@@ -78,7 +82,7 @@ export function* closestTo(
   const printing = Buffer.from(text).filter((byte) => byte > SPACE);
   if (printing.length === 0) return undefined;
   const window = new Window(printing.subarray(0, LONGEST_SAMPLE));
-  for (let at = 0; at < bytes.length; at += STRETCH) {
+  for (let at = 0; at < Math.min(bytes.length, MOST_COMPARED); at += STRETCH) {
     if (at > 0) yield* breathe();
     window.slide(bytes, at, Math.min(at + STRETCH, bytes.length));
   }

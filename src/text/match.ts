@@ -4,7 +4,7 @@ import { breathe, type Task } from '../native/task.js';
 export const LF = 0x0a;
 export const CR = 0x0d;
 /** Scanning this much holds the event loop for a few milliseconds. */
-export const STRETCH = 2 * 1024 * 1024;
+const STRETCH = 2 * 1024 * 1024;
 // `indexOf` can take time in proportion to file times needle, so it is given short needles only.
 const LONGEST_LEAD = 16;
 // A call to `indexOf` costs as much as stepping over this many bytes.

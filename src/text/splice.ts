@@ -1,12 +1,12 @@
 // Applying edits to bytes. Whatever lies outside a match is copied and never decoded.
+
 import { RootguardError } from '../errors.js';
-import { LARGEST_READ } from '../guard/contents.js';
 import type { Task } from '../native/task.js';
 import type { Kept } from './changed-lines.js';
 import { closestTo } from './closest.js';
+import type { Editable, EditCheck } from './editable.js';
+import { hasCrEndings } from './form.js';
 import { CR, countLines, findMatches, LF } from './match.js';
-
-const { isUtf8 } = process.getBuiltinModule('node:buffer');
 
 /** One replacement in a file. */
 export interface Edit {
@@ -37,20 +37,19 @@ interface Subject {
   name: string;
 }
 
+/** An edit holds the old and the new file in memory, and its diff as well. */
+export const LARGEST_EDITED = 256 * 1024 * 1024;
 const MOST_MATCHES = 2_000_000;
 const LINES_IN_MESSAGE = 10;
 
 function* noMatch(bytes: Buffer, { oldText }: Edit, { name, ...details }: Subject): Task<Error> {
   const near = yield* closestTo(bytes, oldText);
   let message = `${name} matches nothing.`;
-  if (bytes.includes(0))
-    message +=
-      ' The file is binary, or UTF-16 without a byte order mark, but is searched as UTF-8.';
-  else if (/[^\0-\x7f]/.test(oldText) && !isUtf8(bytes))
-    message += ' The file is not UTF-8, so only its ASCII text can be matched.';
   const printing = (text: string): string => text.replace(/\s+/g, '');
   if (near && printing(near.closest).includes(printing(oldText)))
     message += ' It differs from the file only in spaces, tabs or line breaks.';
+  else if (near && printing(near.closest).normalize().includes(printing(oldText).normalize()))
+    message += ' It differs from the file in whether accents are composed or separate characters.';
   if (near) message += ` The closest text is at line ${near.line}:\n${near.closest}`;
   return new RootguardError('no_match', message, { ...details, closest: '', ...near });
 }
@@ -85,10 +84,21 @@ function withEndingAt(bytes: Buffer, text: string): (position: number) => Buffer
   };
 }
 
-function* splicesFor(bytes: Buffer, edit: Edit, subject: Subject): Task<Splice[]> {
+function* splicesFor(
+  bytes: Buffer,
+  given: Edit,
+  subject: Subject,
+  check?: EditCheck,
+): Task<Splice[]> {
+  check?.text(given.oldText + given.newText);
+  const withCr = (text: string): string => text.replace(/\r?\n/g, '\r');
+  const edit = hasCrEndings(bytes)
+    ? { ...given, oldText: withCr(given.oldText), newText: withCr(given.newText) }
+    : given;
   const splices: Splice[] = [];
   const textAt = withEndingAt(bytes, edit.newText);
   const count = yield* findMatches(bytes, edit.oldText, !edit.all, (start, end) => {
+    check?.match(bytes, start, end);
     if (splices.length < MOST_MATCHES) splices.push({ start, end, text: textAt(start) });
   });
   if (count === 0) throw yield* noMatch(bytes, edit, subject);
@@ -111,7 +121,8 @@ function applySplices(from: Spliced, splices: Splice[], subject: Subject): Splic
     (sum, { start, end, text }) => sum + text.length - end + start,
     length,
   );
-  if (size > LARGEST_READ) throw tooMuch(subject, 'make the file larger than 2 GiB');
+  if (size > LARGEST_EDITED)
+    throw tooMuch(subject, `make the file larger than ${LARGEST_EDITED / 2 ** 20} MiB`);
   const bytes = Buffer.allocUnsafe(size);
   const kept: Kept[] = [];
   let read = 0;
@@ -135,13 +146,14 @@ function applySplices(from: Spliced, splices: Splice[], subject: Subject): Splic
   return { bytes, kept };
 }
 
-/** Applies `edits` in order, each to the result of the one before. `path` is for errors. */
-export function* applyEdits(bytes: Buffer, edits: readonly Edit[], path: string): Task<Spliced> {
+/** Applies `edits` in order, each to the result of the one before. */
+export function* applyEdits(file: Editable, edits: readonly Edit[]): Task<Spliced> {
+  const { path, text: bytes, check } = file;
   let result: Spliced = { bytes, kept: [{ before: 0, after: 0, length: bytes.length }] };
   for (const [index, edit] of edits.entries()) {
     const which = edits.length > 1 ? `edit ${index + 1}` : 'the edit';
     const subject = { path, index, name: `The oldText of ${which} to ${JSON.stringify(path)}` };
-    result = applySplices(result, yield* splicesFor(result.bytes, edit, subject), subject);
+    result = applySplices(result, yield* splicesFor(result.bytes, edit, subject, check), subject);
   }
   return result;
 }

@@ -38,6 +38,7 @@ describe('line endings', () => {
     ['a\nb\n', 'a\r\nb', 'c\r\nd', 'c\nd\n'],
     ['a\r\nb a\nb', 'a\r\nb', 'c', 'c a\nb'],
     ['a\r\nlast', 'last', 'b\nc', 'a\r\nb\r\nc'],
+    ['a\rb\rc\r', 'a\nb', 'a\nx\r\nb', 'a\rx\rb\rc\r'],
     ['only', 'only', 'b\r\nc\n', 'b\r\nc\n'],
     ['\ufeffa\r\n', 'a\n', 'b\n', '\ufeffb\r\n'],
   ])('in %j, %j to %j gives %j', async (content, oldText, newText, result) => {
@@ -120,7 +121,7 @@ describe('no_match gives the closest text', () => {
     expect([error.code, error.closest, error.line]).toEqual(['no_match', closest, line]);
   });
 
-  test.each(['a=1  \nb=2\n', 'a=1\rb=2\r'])(
+  test.each(['a=1  \nb=2\n', 'a=1\rb=2\n'])(
     'and names white space as the cause in %j',
     async (content) => {
       const { message } = await refusalOf(content, change('a=1\nb=2', ''));
@@ -190,7 +191,7 @@ test('on arbitrary bytes, an edit does what a regular expression does, and no mo
   const byte = fc.oneof(fc.nat(255), ...[...'aab\r\n\n'].map((c) => fc.constant(c.charCodeAt(0))));
   const bytes = fc
     .array(byte, { maxLength: 200, size: 'max' })
-    .map((all) => Buffer.from([35, ...all]));
+    .map((all) => Buffer.from([35, 10, ...all]));
   let landed = 0;
   const property = fc.asyncProperty(
     bytes,
@@ -203,7 +204,7 @@ test('on arbitrary bytes, an edit does what a regular expression does, and no mo
       const pattern = oldText.replaceAll('\n', '(?:\r\n|(?<!\r)\n)');
       const count = [...before.matchAll(new RegExp(`(?=${pattern})`, 'g'))].length;
       const outcome = await root
-        .edit('a', [change(oldText, newText, all)], { durable: false })
+        .edit('a', [change(oldText, newText, all)], { durable: false, encoding: 'latin1' })
         .catch((error) => error);
       const code = count === 0 ? 'no_match' : count > 1 && !all ? 'ambiguous_match' : undefined;
       expect(outcome.code).toBe(code);

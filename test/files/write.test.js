@@ -12,13 +12,21 @@ import { CHANGES, isRoot, runWriter } from './writers.js';
 const sha256 = (data) => createHash('sha256').update(data).digest('hex');
 const modeOf = (path) => fs.statSync(path).mode & 0o7777;
 
+test('a path may go through ".." on its way', async () => {
+  const { root, dir } = setUp({ 'a/b': {} });
+  await root.write('a/b/../../new/file', 'one');
+  const { diff } = await root.edit('a/../new/file', [{ oldText: 'one', newText: 'two' }]);
+  expect(diff).toContain('--- a/new/file');
+  expect(fs.readFileSync(join(dir, 'new/file'), 'utf8')).toBe('two');
+});
+
 describe('versions', () => {
   test('are the SHA-256 of the bytes, whatever the encoding asked for', async () => {
     const bytes = Buffer.from('Gr\xfc\xdfe', 'latin1');
     const { root } = setUp({ a: bytes });
     expect(await root.read('a')).toEqual({ data: bytes, version: sha256(bytes) });
     expect(await root.read('a', 'latin1')).toEqual({ data: 'Grüße', version: sha256(bytes) });
-    expect((await root.read('a', 'utf8')).version).toBe(sha256(bytes));
+    expect((await root.read('a', 'cp1252')).version).toBe(sha256(bytes));
     await expect(root.read('a', 'text')).rejects.toMatchObject({ code: 'invalid_option' });
   });
 
