@@ -43,6 +43,16 @@ test('a request beyond the limit is refused, and the next is answered', async ()
   expect(await ok('list_directory', { path: '.' })).toBe('');
 });
 
+test('millions of arguments are refused, and the next call is answered', async () => {
+  const { call, ok, fails } = await serve([scratch()]);
+  const many = (item) => ({ paths: Array(8_000_000).fill(item) });
+  expect(await fails('read_multiple_files', many(1))).toContain(
+    '8000000 items, and may have 10000',
+  );
+  await expect(call('read_multiple_files', many({}))).rejects.toThrow('objects, arrays and keys');
+  expect(await ok('list_directory', { path: '.' })).toBe('');
+});
+
 test('no glob hangs the server or exhausts its memory', async () => {
   const { ok, fails } = await serve([plant(scratch(), { ['a'.repeat(100)]: '' })]);
   for (const [name, input] of [

@@ -27,6 +27,7 @@ function start(args) {
   const wire = {
     /** All in one write, so that the server reads them together. */
     send: (...messages) => server.stdin.write(messages.map(lineOf).join('')),
+    write: (line) => server.stdin.write(line),
     next: async () => JSON.parse((await lines.next()).value),
     ask: (...messages) => {
       wire.send(...messages);
@@ -96,13 +97,35 @@ test('a cancelled call gets no answer, nor does one that is no request', async (
     [call(2, reading), { method: 'notifications/cancelled', params: { requestId: 2 } }],
     [call(undefined, reading)],
     [call(null, reading)],
-    [call(2, { ...reading, _meta: 'text' })],
-    [call(2, reading, { jsonrpc: '1.0' })],
   ]) {
     expect(await ask(call(1, reading))).toMatchObject({ id: 1 });
     send(...messages);
   }
   expect(await rest()).toEqual([]);
+});
+
+test('a malformed request that has an id gets an error, and the next is answered', async () => {
+  const dir = plant(scratch(), { 'x.txt': 'A' });
+  const { ask, write, next } = await connect([dir]);
+  const json = (message) => JSON.stringify({ jsonrpc: '2.0', ...message });
+  const writing = { name: 'write_file', arguments: { path: 'x.txt', content: 'é' } };
+  const nested = `{"id":7,"params":${'['.repeat(300_000)}${']'.repeat(300_000)}}`;
+  for (const [line, code] of [
+    [json(call(7, { ...reading, _meta: 'text' })), -32600],
+    [json(call(7, reading, { jsonrpc: '1.0' })), -32600],
+    [json(call(7, 'text')), -32600],
+    [json({ id: 7 }), -32600],
+    [json({ id: 7, method: 5 }), -32600],
+    [json(call(7, reading, { extra: 1 })), -32600],
+    [`[${json(call(7, reading))}]`, -32600],
+    [nested, -32600],
+    [json(call(7, reading)).slice(0, -5), -32700],
+    [json(call(7, writing)), -32700],
+  ]) {
+    write(Buffer.from(`${line}\n`, 'latin1'));
+    expect(await next(), line.slice(0, 100)).toMatchObject({ id: 7, error: { code } });
+  }
+  expect((await ask(call(8, reading))).result.content).toEqual([{ type: 'text', text: 'A' }]);
 });
 
 test('a call never overtakes the change of roots that came just before it', async () => {
