@@ -19,6 +19,7 @@ Options:
   --allow-git-writes  Let .git be changed. It is read-only by default.
   --max-output BYTES  Cut results after this much text. Default: 100000.
   --no-fsync          Answer a write before it has reached the disk.
+  --strict-schemas    Describe arguments as OpenAI's strict mode wants them.
   -h, --help          Show this help.
 
 Repeat an option to give several globs, and quote them in a shell:
@@ -33,6 +34,7 @@ const OPTIONS = {
   'allow-git-writes': { type: 'boolean', default: false },
   'max-output': { type: 'string' },
   'no-fsync': { type: 'boolean' },
+  'strict-schemas': { type: 'boolean' },
   help: { type: 'boolean', short: 'h', default: false },
 } as const;
 
@@ -74,5 +76,6 @@ export function parseSettings(args: string[]): Settings {
     rules,
     maxOutput,
     durable: !values['no-fsync'],
+    strict: values['strict-schemas'],
   };
 }

@@ -13,7 +13,7 @@ import { isRefusal, refusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
 import { pathFrom, under } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
-import { shorten } from './output.js';
+import { printable, shorten } from './output.js';
 
 const MOST_CROSSINGS = 40;
 const LONGEST_PATH = 4096;
@@ -71,13 +71,17 @@ export class Directories {
   readonly #guards: readonly Guard[];
   readonly #first: Guard | undefined;
 
-  constructor(guards: readonly Guard[]) {
+  /** `cwd` is the real path of a directory in the first guard. */
+  constructor(
+    guards: readonly Guard[],
+    readonly cwd?: string,
+  ) {
     this.paths = [...new Set(guards.map(({ path }) => path))];
     this.#guards = guards.toSorted((a, b) => a.path.length - b.path.length);
     this.#first = guards[0];
   }
 
-  /** Relative paths start at the first directory. A missing name gives way to its look-alike. */
+  /** Relative paths start at `cwd`, or else at the first directory. A missing name gives way to its look-alike. */
   async locate(given: string, purpose: Purpose = {}): Promise<Place> {
     const first = this.#first;
     if (!first) {
@@ -93,7 +97,8 @@ export class Directories {
       const call = { syscall: 'open', path: shorten(given, 200) };
       throw systemError('ENAMETOOLONG', call, `a path can have ${LONGEST_PATH} characters`);
     }
-    const wanted = expand(given);
+    const expanded = expand(given);
+    const wanted = this.cwd && !isAbsolute(expanded) ? this.cwd + sep + expanded : expanded;
     const start = this.#guards.length > 1 ? this.#holderOf(under(first.path, wanted)) : undefined;
     let { guard, path } = start ?? { guard: first, path: wanted };
     const startsThere = isAbsolute(wanted)
@@ -111,6 +116,16 @@ export class Directories {
       if (!next) return found;
       ({ guard, path } = next);
     }
+  }
+
+  /** A real path, or a clean one beneath it, as results show it: from `cwd` if it lies there. */
+  shown(real: string, beneath = ''): string {
+    const separator = beneath === '' || real.endsWith(sep) ? '' : sep;
+    const whole = real + separator + (sep === '/' ? beneath : beneath.replaceAll('/', sep));
+    const short = this.cwd && pathFrom(this.cwd, whole);
+    if (!short) return printable(whole);
+    // Passed back as they are, these would be taken for the home directory or a drive.
+    return printable(/^(?:~|[a-z]:)/i.test(short) ? `.${sep}${short}` : short);
   }
 
   #holderOf(absolute: string): { guard: Guard; path: string } | undefined {

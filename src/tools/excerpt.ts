@@ -22,16 +22,6 @@ export interface Range {
   offset?: number | undefined;
 }
 
-export function isUtf16(bytes: Buffer): boolean {
-  return (bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] === 0xfe && bytes[1] === 0xff);
-}
-
-/** Converts a file that starts with a UTF-16 byte order mark, as PowerShell and Notepad write. */
-export function asUtf8(bytes: Buffer): Buffer {
-  if (!isUtf16(bytes)) return bytes;
-  return Buffer.from(new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-16be').decode(bytes));
-}
-
 export function inMemory(bytes: Buffer): RandomAccess {
   return { size: bytes.length, read: (start, end) => settled(bytes.subarray(start, end)) };
 }
@@ -56,10 +46,11 @@ function* skipLines(
   return { at, passed };
 }
 
-function* startOfLast(file: RandomAccess, count: number): Task<number> {
+/** Where the last `count` lines before the position `limit` start. */
+function* startOfLast(file: RandomAccess, count: number, limit: number): Task<number> {
   let left = count;
   // A final line end closes the last line, and starts no other.
-  for (let end = file.size - 1, step = FIRST_SCAN; end > 0; step = LONGEST_SCAN) {
+  for (let end = limit - 1, step = FIRST_SCAN; end > 0; step = LONGEST_SCAN) {
     const start = Math.max(0, end - step);
     const chunk = yield* file.read(start, end);
     for (let i = chunk.lastIndexOf(NEWLINE); i >= 0; ) {
@@ -82,19 +73,24 @@ function cutPoint(bytes: Buffer, room: number): number {
 
 /** The text of a range, cut to `room` bytes. */
 export function* excerpt(file: RandomAccess, range: Range, room: number): Task<string> {
-  const { head, tail, startLine = 1, endLine = head || undefined, offset = 0 } = range;
+  const { head, tail, startLine = 1, offset = 0 } = range;
   const { size } = file;
+  // `head` and `tail` count within the lines from `startLine` to `endLine`.
+  const count = Math.min(head || Infinity, (range.endLine ?? Infinity) - startLine + 1);
+  const from = (yield* skipLines(file, 0, startLine - 1, size)).at;
+  function* endWithin(limit: number): Task<number> {
+    return count < Infinity ? (yield* skipLines(file, from, count, limit)).at : limit;
+  }
   const first = tail
-    ? yield* startOfLast(file, tail)
-    : (yield* skipLines(file, 0, startLine - 1, size)).at;
+    ? Math.max(from, yield* startOfLast(file, tail, yield* endWithin(size)))
+    : from;
   const start = Math.max(first, offset);
   if (start > 0 && start >= size) {
     const { passed } = yield* skipLines(file, 0, size, size - 1);
     return `[Nothing there: the file ends with line ${size && passed + 1}, after ${size} bytes.]`;
   }
   // One byte more than fits shows whether there is a rest.
-  const limit = Math.min(size, start + room + 1);
-  const end = endLine ? (yield* skipLines(file, first, endLine - startLine + 1, limit)).at : limit;
+  const end = yield* endWithin(Math.min(size, start + room + 1));
   let bytes = yield* file.read(start, Math.max(start, end));
   const isCut = bytes.length > room;
   if (isCut) bytes = bytes.subarray(0, cutPoint(bytes, room));
@@ -107,7 +103,10 @@ export function* excerpt(file: RandomAccess, range: Range, room: number): Task<s
   return withNotes(
     text,
     !isUtf8(bytes) &&
-      'This is not UTF-8: "\ufffd" stands for other bytes. edit_file keeps them, write_file would lose them, and read_media_file gives them exactly.',
+      'This is not UTF-8: "\ufffd" stands for other bytes. To see them, repeat the call with "encoding", such as "windows-1252", "shift_jis" or "gbk".',
+    bytes.includes(0) &&
+      bytes.some(Boolean) &&
+      'This holds NUL bytes. If it is UTF-16 without a byte order mark, repeat the call with "encoding", such as "utf-16le". For a binary file, use read_media_file.',
     isCut &&
       `Cut after byte ${next} of ${size}. For more, repeat the call to read_text_file with offset: ${next}.`,
   );

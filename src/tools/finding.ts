@@ -1,5 +1,4 @@
 // Going through the names of a whole tree.
-import { sep } from 'node:path';
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
 import { Route } from '../guard/route.js';
@@ -56,42 +55,24 @@ interface Found {
 }
 
 /** The paths beneath `top` that match, each directory followed by what it holds. */
-export function* findPaths(
-  top: Guard,
-  pattern: string,
-  excludes: readonly string[],
-  only?: EntryType,
-): Task<Found> {
+function* findPaths(top: Guard, pattern: string, excludes: readonly string[]): Task<Found> {
   const glob = compileGlob(pattern);
   const matchesAll = pattern === '**';
   // NUL sorts before every character that a name can hold.
   const keys: string[] = [];
   const skipped = yield* visitTree(top, excludes, (folder, name, type) => {
     const path = childPath(folder, name);
-    if ((only ?? type) === type && (matchesAll || glob.match(path)))
-      keys.push(path.replaceAll('/', '\0'));
+    if (matchesAll || glob.match(path)) keys.push(path.replaceAll('/', '\0'));
     return type === 'd' && (glob.negate || glob.match(path, true));
   });
   return { paths: keys.sort().map((key) => key.replaceAll('\0', '/')), skipped };
-}
-
-/** The absolute path of a clean one, as it is shown. */
-export function shownBeneath(top: Guard, path: string): string {
-  const prefix = top.path.endsWith(sep) ? top.path : top.path + sep;
-  return printable(prefix + (sep === '/' ? path : path.replaceAll('/', sep)));
-}
-
-function* showFound(top: Guard, search: Task<Found>, offset: number, room: number): Task<string> {
-  const { paths, skipped } = yield* interruptible(search);
-  const { text, note } = paged(paths, offset, room, (found) => shownBeneath(top, found));
-  return withNotes(paths.length > 0 ? text : 'No matches found', note, skippedNote(skipped));
 }
 
 export const searchFiles = describeTool({
   name: 'search_files',
   title: 'Search Files',
   description:
-    'Find files and directories by a glob, and give their full paths. "*.md" matches only directly in path; "**/*.md" matches at any depth. To look inside files, use search_text.',
+    'Find files and directories by a glob, and give their paths. "*.md" matches only directly in path; "**/*.md" matches at any depth. To look inside files, use search_text.',
   input: {
     path: pathArgument,
     pattern: globArgument.describe('A glob, relative to path.'),
@@ -100,8 +81,13 @@ export const searchFiles = describeTool({
   },
   annotations: LOOKS,
   async run({ path, pattern, excludePatterns, offset = 0 }, { directories, maxOutput }, signal) {
-    return searchIn(await directories.locate(path), signal, (top) =>
-      showFound(top, findPaths(top, pattern, excludePatterns), offset, maxOutput),
-    );
+    function* search(top: Guard): Task<string> {
+      const { paths, skipped } = yield* interruptible(findPaths(top, pattern, excludePatterns));
+      const { text, note } = paged(paths, offset, maxOutput, (found) =>
+        directories.shown(top.path, found),
+      );
+      return withNotes(paths.length > 0 ? text : 'No matches found', note, skippedNote(skipped));
+    }
+    return searchIn(await directories.locate(path), signal, search);
   },
 });

@@ -1,6 +1,9 @@
 // Edits whose oldText is right but for the white space around its lines, which models often miss.
+
 import { hasCode } from '../errors.js';
 import type { Task } from '../native/task.js';
+import type { Editable } from '../text/editable.js';
+import { hasCrEndings } from '../text/form.js';
 import { applyEdits, type Edit, type Spliced } from '../text/splice.js';
 
 // Beyond this, splitting a file into lines would hold the event loop for too long.
@@ -41,7 +44,7 @@ function respell(bytes: Buffer, { oldText, newText }: Edit): Edit | undefined {
   const lines = bytes
     .toString()
     .replace(/^\ufeff/, '')
-    .split(/\r?\n/);
+    .split(hasCrEndings(bytes) ? '\r' : /\r?\n/);
   const old = oldText.replace(/\r?\n$/, '').split(/\r?\n/);
   const [text, wanted] = [outline(lines), outline(old)];
   const at = text.indexOf(wanted);
@@ -54,31 +57,31 @@ function respell(bytes: Buffer, { oldText, newText }: Edit): Edit | undefined {
 }
 
 /** The new bytes, or the failure. */
-function* attempt(bytes: Buffer, edit: Edit): Task<unknown> {
+function* attempt(file: Editable, edit: Edit): Task<unknown> {
   try {
-    return (yield* applyEdits(bytes, [edit], '')).bytes;
+    return (yield* applyEdits(file, [edit])).bytes;
   } catch (error) {
     return error;
   }
 }
 
 /** As `applyEdits`, but an edit that matches nothing may match whole lines, white space aside. */
-export function* applyLoosely(bytes: Buffer, edits: Edit[], path: string): Task<Spliced> {
+export function* applyLoosely(file: Editable, edits: Edit[]): Task<Spliced> {
   try {
-    return yield* applyEdits(bytes, edits, path);
+    return yield* applyEdits(file, edits);
   } catch (error) {
     if (!hasCode(error, 'no_match')) throw error;
   }
   const respelt = [...edits];
-  let current = bytes;
+  let current = file.text;
   for (const [i, edit] of edits.entries()) {
-    let next = yield* attempt(current, edit);
+    let next = yield* attempt({ ...file, text: current }, edit);
     const other = hasCode(next, 'no_match') ? respell(current, edit) : undefined;
-    if (other) next = yield* attempt(current, other);
+    if (other) next = yield* attempt({ ...file, text: current }, other);
     if (!Buffer.isBuffer(next)) break;
     respelt[i] = other ?? edit;
     current = next;
   }
   // The edit that could not be helped, if any, fails here under its own number.
-  return yield* applyEdits(bytes, respelt, path);
+  return yield* applyEdits(file, respelt);
 }

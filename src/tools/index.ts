@@ -1,6 +1,7 @@
 import { RootguardError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
-import { checkOptions, invalidOption } from '../options.js';
+import { Route } from '../guard/route.js';
+import { ANYTHING, BOOLEAN, checkOptions, invalidOption, readOptions, STRING } from '../options.js';
 import { guardOf, Root } from '../root.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { FILE_TOOLS } from './catalogue.js';
@@ -16,9 +17,20 @@ export type { InputSchema, Media, Tool, ToolAnnotations } from './tool.js';
 export interface ToolOptions extends SessionOptions {
   /** Lets the file tools change `.git`. Default: `false`, or what a workspace's manifest says. */
   allowGitWrites?: boolean | undefined;
+  /** The directory in the root at which the model's paths start, such as `work/repo`. */
+  cwd?: string | undefined;
   /** For a workspace: how `run_command` runs commands, or `false` to leave that tool out. */
   command?: CommandOptions | false | undefined;
 }
+
+const OPTIONS = {
+  cwd: STRING,
+  allowGitWrites: BOOLEAN,
+  maxOutput: ANYTHING,
+  durable: BOOLEAN,
+  strict: BOOLEAN,
+  command: ANYTHING,
+};
 
 const LONGEST_TIMER = 2 ** 31 - 1;
 
@@ -39,6 +51,12 @@ function withGitProtected(root: Root): Guard {
   return guard;
 }
 
+function realDirectory(guard: Guard, path: string): string {
+  const directory = guard.sync(guard.enter(new Route(guard, 'read', 'chdir', path)));
+  directory.close();
+  return directory.path;
+}
+
 /** The tools for one conversation with a model. A workspace's include `run_command`. */
 export function createTools(place: Root | Workspace, options: ToolOptions = {}): Tool[] {
   const workspace = !(place instanceof Root) && place?.manifest ? place : undefined;
@@ -47,9 +65,8 @@ export function createTools(place: Root | Workspace, options: ToolOptions = {}):
     const message = 'createTools takes a root or a workspace, as in createTools(openRoot(path)).';
     throw new RootguardError('invalid_option', message);
   }
-  checkOptions(options, ['allowGitWrites', 'maxOutput', 'durable', 'command'], 'createTools');
+  readOptions(options, OPTIONS, 'createTools');
   const { allowGitWrites = workspace?.manifest.allowGitWrites ?? false, command } = options;
-  if (typeof allowGitWrites !== 'boolean') throw invalidOption('allowGitWrites', 'true or false');
   if (command && !workspace)
     throw invalidOption('command', 'left out for a root: only a workspace can confine commands');
 
@@ -60,6 +77,7 @@ export function createTools(place: Root | Workspace, options: ToolOptions = {}):
   }
   const isProtected = workspace && !workspace.manifest.allowGitWrites;
   const guard = allowGitWrites || isProtected ? guardOf(root) : withGitProtected(root);
-  const session = startSession(new Directories([guard]), options);
+  const cwd = options.cwd === undefined ? undefined : realDirectory(guard, options.cwd);
+  const session = startSession(new Directories([guard], cwd), options);
   return makers.map((make) => make(session));
 }

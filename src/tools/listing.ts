@@ -126,9 +126,12 @@ export const listAllowedDirectories = describeTool({
   name: 'list_allowed_directories',
   title: 'List Allowed Directories',
   description:
-    'List the directories that these tools can reach, with all beneath them. Relative paths start at the first.',
+    'List the directories that these tools can reach, with all beneath them. Relative paths start at the first, unless it names another.',
   input: {},
   annotations: LOOKS,
   run: async (_, { directories }) =>
-    `Allowed directories:\n${directories.paths.map(printable).join('\n')}`,
+    withNotes(
+      `Allowed directories:\n${directories.paths.map(printable).join('\n')}`,
+      directories.cwd && `Relative paths start at ${printable(directories.cwd)}`,
+    ),
 });

@@ -73,8 +73,12 @@ export function paged<T>(
   return { text: page.lines.join('\n'), note };
 }
 
+/** The first few of a list, and how many more it has. */
+export function someOf(items: readonly string[]): string {
+  return items.slice(0, 5).join(', ') + (items.length > 5 ? `, and ${items.length - 5} more` : '');
+}
+
 /** The note for entries that a search had to pass over, each given with its reason. */
 export function skippedNote(skipped: readonly string[]): string | false {
-  const more = skipped.length > 5 ? `, and ${skipped.length - 5} more` : '';
-  return skipped.length > 0 && `Could not look in: ${skipped.slice(0, 5).join(', ')}${more}.`;
+  return skipped.length > 0 && `Could not look in: ${someOf(skipped)}.`;
 }

@@ -32,11 +32,7 @@ class OnDisk implements RandomAccess {
   }
 }
 
-function* withOpened<T>({ guard, path }: Place, use: Use<T>): Task<T> {
+export function* withOpened<T>({ guard, path }: Place, use: Use<T>): Task<T> {
   const file = yield* open(guard, path, { read: true, file: true });
   return yield* file.closeAfter(use(new OnDisk(file), file.stats));
-}
-
-export function withBytes<T>(place: Place, use: Use<T>): Promise<T> {
-  return place.guard.async(withOpened(place, use));
 }

@@ -7,14 +7,25 @@ import { RootguardError } from '../errors.js';
 import { mediaTypeOf } from '../files/media.js';
 import { versionOf } from '../files/version.js';
 import type { Task } from '../native/task.js';
+import {
+  BOM,
+  checkedEncoding,
+  decode,
+  hasCrEndings,
+  LARGEST_CONVERTED,
+  markedEncoding,
+  UTF8,
+} from '../text/form.js';
+import { CR, LF } from '../text/match.js';
 import { advise } from './advice.js';
 import type { Place } from './directories.js';
-import { asUtf8, excerpt, inMemory, isUtf16, type RandomAccess, type Range } from './excerpt.js';
+import { excerpt, inMemory, type RandomAccess, type Range } from './excerpt.js';
 import { printable, shorten, withNotes } from './output.js';
-import { SMALL, withBytes } from './random-access.js';
+import { SMALL, withOpened } from './random-access.js';
 import type { Session } from './session.js';
 import {
   describeTool,
+  encodingArgument,
   invalidArguments,
   LOOKS,
   type Media,
@@ -22,61 +33,73 @@ import {
   pathArgument,
 } from './tool.js';
 
-const LARGEST_UTF16 = 64 * 1024 * 1024;
+// This much of a large file shows whether it has a byte order mark, and how its lines end.
+const SAMPLE = 16 * 1024;
 // 5 MB in base64: the most that model APIs take, and twice over it fits an MCP client's buffer.
 const LARGEST_MEDIA = 3_750_000;
 const LEAST_USEFUL_ROOM = 200;
 
-function* readWhole(
-  source: RandomAccess,
-  place: Place,
-  session: Session,
-  most: number,
-): Task<Buffer> {
-  if (source.size > most) {
-    const message = `${JSON.stringify(place.path)} has ${source.size} bytes, and at most ${most} of such a file can be read. Make a smaller copy of it.`;
+function* readWhole(file: RandomAccess, place: Place, most: number): Task<Buffer> {
+  if (file.size > most) {
+    const message = `${JSON.stringify(place.path)} has ${file.size} bytes, and at most ${most} of such a file can be read. Make a smaller copy of it.`;
     throw new RootguardError('limit_exceeded', message, { path: place.path });
   }
   // The files of /proc claim to be empty.
-  const bytes = yield* source.read(0, source.size || SMALL);
-  session.seen.remember(place, yield* versionOf(bytes));
-  return bytes;
+  return yield* file.read(0, file.size || SMALL);
 }
 
-function* textOf(
-  source: RandomAccess,
-  stats: Stats,
-  place: Place,
-  range: Range,
-  room: number,
-  session: Session,
-): Task<string> {
-  const wholeUpTo = range.head || range.tail || range.endLine ? SMALL : Math.max(SMALL, room);
-  if (source.size > wholeUpTo && !isUtf16(yield* source.read(0, 2))) {
-    session.seen.remember(place, stats);
-    return yield* excerpt(source, range, room);
+interface Reading extends Range {
+  encoding?: string | undefined;
+}
+
+/** A file's text in UTF-8, in which lines that ended in CR alone end in LF. */
+function* converted(bytes: Buffer, encoding: string, path: string): Task<Buffer> {
+  const text = encoding === UTF8 ? undefined : yield* decode(bytes, encoding, path);
+  const utf8 = text === undefined ? bytes : Buffer.from(text[0] === BOM ? text.slice(1) : text);
+  return hasCrEndings(utf8) && !utf8.includes(0)
+    ? Buffer.from(utf8.map((byte) => (byte === CR ? LF : byte)))
+    : utf8;
+}
+
+function readText(place: Place, reading: Reading, room: number, session: Session): Promise<string> {
+  function* textOf(file: RandomAccess, stats: Stats): Task<string> {
+    const given = yield* checkedEncoding(reading.encoding);
+    const start = yield* file.read(0, SAMPLE);
+    const encoding = markedEncoding(start) ?? given ?? UTF8;
+    const wholeUpTo =
+      reading.head || reading.tail || reading.endLine ? SMALL : Math.max(SMALL, room);
+    const isConverted =
+      encoding !== UTF8 || (hasCrEndings(start) && file.size <= LARGEST_CONVERTED);
+    if (file.size > wholeUpTo && !isConverted) {
+      session.seen.remember(place, stats);
+      return yield* excerpt(file, reading, room);
+    }
+    const bytes = yield* readWhole(file, place, Math.max(wholeUpTo, LARGEST_CONVERTED));
+    const text = yield* converted(bytes, encoding, place.path);
+    session.seen.remember(place, yield* versionOf(bytes));
+    return yield* excerpt(inMemory(text), reading, room);
   }
-  const bytes = yield* readWhole(source, place, session, Math.max(wholeUpTo, LARGEST_UTF16));
-  return yield* excerpt(inMemory(asUtf8(bytes)), range, room);
-}
-
-function readText(place: Place, range: Range, room: number, session: Session): Promise<string> {
-  return withBytes(place, (source, stats) => textOf(source, stats, place, range, room, session));
+  return place.guard.async(withOpened(place, textOf));
 }
 
 const textInput = {
   path: pathArgument,
-  head: z.int().min(0).optional().describe('Only the first N lines.'),
+  head: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('Only the first N lines, from startLine if that is given.'),
   tail: z.int().min(0).optional().describe('Only the last N lines.'),
   startLine: z.int().min(1).optional().describe('The first line to read, counting from 1.'),
   endLine: z.int().min(1).optional().describe('The last line to read.'),
+  encoding: encodingArgument,
   offset: offsetArgument,
 };
 
-async function readRange({ path, ...range }: Range & { path: string }, session: Session) {
+async function readRange({ path, ...range }: Reading & { path: string }, session: Session) {
   const { head, tail, startLine, endLine } = range;
-  if ([head, tail, startLine ?? endLine].filter(Boolean).length > 1)
-    throw invalidArguments('Give only one of: head, tail, or startLine and endLine.');
+  if (head && tail)
+    throw invalidArguments('Give only one of head and tail. Leave the other out, or make it 0.');
   if (startLine && endLine && endLine < startLine)
     throw invalidArguments(`endLine (${endLine}) comes before startLine (${startLine}).`);
   return readText(await session.directories.locate(path), range, session.maxOutput, session);
@@ -106,9 +129,9 @@ export const readMultipleFiles = describeTool({
   title: 'Read Multiple Files',
   description:
     'Read several text files in one call, each under its path. One that cannot be read does not stop the others.',
-  input: { paths: z.array(z.string()).min(1) },
+  input: { paths: z.array(z.string()).min(1), encoding: encodingArgument },
   annotations: LOOKS,
-  async run({ paths }, session, signal) {
+  async run({ paths, encoding }, session, signal) {
     const parts: string[] = [];
     let room = session.maxOutput;
     for (const path of paths) {
@@ -116,7 +139,7 @@ export const readMultipleFiles = describeTool({
       signal?.throwIfAborted();
       const body = await session.directories
         .locate(path)
-        .then((place) => readText(place, {}, room, session))
+        .then((place) => readText(place, { encoding }, room, session))
         .then(
           (text) => `\n${text}\n`,
           (error) => ` Error - ${(advise(error, session.directories.paths) as Error).message}`,
@@ -140,7 +163,10 @@ export const readMediaFile = describeTool({
   async run({ path }, session): Promise<Media> {
     const place = await session.directories.locate(path);
     const most = Math.max(LARGEST_MEDIA, session.maxOutput);
-    const bytes = await withBytes(place, (source) => readWhole(source, place, session, most));
+    const bytes = await place.guard.async(
+      withOpened(place, (file) => readWhole(file, place, most)),
+    );
+    session.seen.remember(place, await place.guard.async(versionOf(bytes)));
     const data = bytes.toString('base64');
     const mimeType = mediaTypeOf(place.real);
     const [type] = mimeType.split('/');

@@ -9,6 +9,7 @@ export interface Session {
   readonly seen: SeenFiles;
   readonly maxOutput: number;
   readonly durable: boolean;
+  readonly strict: boolean;
 }
 
 /** How the tools answer and write. */
@@ -17,6 +18,8 @@ export interface SessionOptions {
   maxOutput?: number | undefined;
   /** `false` answers a write before it is on the disk: atomic still, unless the machine fails. */
   durable?: boolean | undefined;
+  /** Gives schemas for OpenAI's strict mode, in which optional arguments are required and nullable. */
+  strict?: boolean | undefined;
 }
 
 /** Hooks and config in .git run code when someone later calls git. */
@@ -25,9 +28,8 @@ export function protectingGit(rules: RootOptions = {}): RootOptions {
 }
 
 export function startSession(directories: Directories, options: SessionOptions): Session {
-  const { maxOutput = 100_000, durable = true } = options;
-  if (typeof durable !== 'boolean') throw invalidOption('durable', 'true or false');
+  const { maxOutput = 100_000, durable = true, strict = false } = options;
   if (!Number.isInteger(maxOutput) || maxOutput < 1000 || maxOutput > 32_000_000)
     throw invalidOption('maxOutput', 'a number of bytes from 1000 to 32000000');
-  return { directories, seen: new SeenFiles(), maxOutput, durable };
+  return { directories, seen: new SeenFiles(), maxOutput, durable, strict };
 }

@@ -1,27 +1,36 @@
 // The tool that looks inside the files of a tree.
-
 import { basename, dirname } from 'node:path';
 import { z } from 'zod';
 import * as direct from '../guard/direct.js';
-import { failed } from '../guard/failure.js';
+import { type Failure, failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
-import { breathe, type Task } from '../native/task.js';
-import { asUtf8 } from './excerpt.js';
-import { findPaths, searchIn, shownBeneath } from './finding.js';
-import { Page, printable, skippedNote, withNotes } from './output.js';
-import { excludeArgument, globArgument, interruptible } from './patterns.js';
-import { describeTool, invalidArguments, LOOKS, offsetArgument, pathArgument } from './tool.js';
+import { pathFrom, withSlashes } from '../guard/spelling.js';
+import { settled, type Task } from '../native/task.js';
+import { checkedEncoding } from '../text/form.js';
+import { sieveOf } from '../text/sieve.js';
+import { searchIn } from './finding.js';
+import { Matches } from './matches.js';
+import { printable, skippedNote, someOf, withNotes } from './output.js';
+import { anyOf, compileGlob, excludeArgument, globArgument, interruptible } from './patterns.js';
+import { rulesAbove, SearchedFiles } from './searched-files.js';
+import {
+  describeTool,
+  encodingArgument,
+  invalidArguments,
+  LOOKS,
+  offsetArgument,
+  pathArgument,
+} from './tool.js';
 
-const FILES_PER_BATCH = 256;
-const LARGEST_IN_BATCH = 128 * 1024;
+// These three bound the memory of files that have been read and not yet searched.
+const FILES_PER_BATCH = 128;
+const BATCHES_AT_ONCE = 3;
+const LARGEST_IN_BATCH = 256 * 1024;
 const LARGEST_FILE = 64 * 1024 * 1024;
-// Searching this much of one file holds the event loop for some milliseconds.
-const STRETCH = 1024 * 1024;
-const LONGEST_LINE = 400;
-// As in git, a NUL this near the start marks a file as binary.
-const SNIFFED_BYTES = 8000;
+
+type Read = Buffer | Failure | undefined;
 
 function compileExpression(source: string, flags: string): RegExp {
   try {
@@ -36,126 +45,153 @@ function compileExpression(source: string, flags: string): RegExp {
   }
 }
 
-/** The part of a long line around position `at`. */
-function around(line: string, at: number): string {
-  if (line.length <= LONGEST_LINE) return line;
-  const start = Math.max(0, at - LONGEST_LINE / 4);
-  const end = start + LONGEST_LINE;
-  const part = line.slice(start, end).toWellFormed();
-  return `${start > 0 ? '…' : ''}${part}${end < line.length ? '…' : ''}`;
+/** As in grep, a glob or a name with no slash holds at any depth. */
+function atAnyDepth(glob: string): string {
+  return /\/|^\*\*$/.test(glob) ? glob : `**/${glob}`;
 }
 
-/** Matching lines in grep's form, from the match numbered `offset` until the page is full. */
-class Matches {
-  count = 0;
-  readonly page: Page;
+function* findFiles(
+  files: SearchedFiles,
+  include: string | undefined,
+  excludes: string[],
+): Task<void> {
+  const isExcluded = anyOf(excludes.map(atAnyDepth));
+  const glob = include === undefined ? undefined : compileGlob(atAnyDepth(include));
+  yield* files.find(
+    (path, isDirectory) =>
+      !isExcluded(path) && (!glob || (isDirectory && glob.negate) || glob.match(path, isDirectory)),
+  );
+}
+
+/** Reads files in batches, and the next ones while the caller searches the last. */
+class ReadAhead {
+  readonly #started: Promise<[string, Read][]>[] = [];
 
   constructor(
-    readonly expression: RegExp,
-    readonly context: number,
-    readonly offset: number,
-    room: number,
-  ) {
-    this.page = new Page(room);
+    readonly top: Guard,
+    readonly paths: Iterator<string>,
+    readonly sieve: string,
+  ) {}
+
+  #call(path: string, maxBytes: number): direct.DirectCall<Buffer | undefined> {
+    return direct.readFileIf(this.top, path, this.sieve, { maxBytes });
   }
 
-  *search(name: string, bytes: Buffer): Task<void> {
-    const utf8 = asUtf8(bytes);
-    if (utf8.subarray(0, SNIFFED_BYTES).includes(0)) return;
-    const text = utf8.toString();
-    const { context, page } = this;
-    let before: string[] = [];
-    let after = 0;
-    let breathed = 0;
-    let start = text.startsWith('\ufeff') ? 1 : 0;
-    for (let number = 1; start < text.length && !page.isFull; number++) {
-      const end = text.indexOf('\n', start) + 1 || text.length + 1;
-      const line = text.slice(start, text[end - 2] === '\r' ? end - 2 : end - 1);
-      const at = line.search(this.expression);
-      if (at >= 0) {
-        const isWanted = this.count >= this.offset;
-        if (isWanted) page.add([...before, `${name}:${number}:${around(line, at)}`].join('\n'));
-        if (!page.isFull) this.count++;
-        before = [];
-        after = isWanted ? context : 0;
-      } else if (context > 0) {
-        const shown = `${name}-${number}-${around(line, 0)}`;
-        if (after-- > 0) page.add(shown);
-        else if (before.push(shown) > context) before.shift();
-      }
-      start = end;
-      if (start - breathed > STRETCH) {
-        breathed = start;
-        yield* breathe();
-      }
-    }
+  *#read(paths: string[]): Task<[string, Read][]> {
+    const reads = yield* direct.attemptAll(paths.map((path) => this.#call(path, LARGEST_IN_BATCH)));
+    return paths.flatMap((path, i) => (reads[i] ? [[path, reads[i]]] : []));
   }
-}
 
-/** Returns the files that could not be read. */
-function* searchEach(top: Guard, paths: readonly string[], matches: Matches): Task<string[]> {
-  const skipped: string[] = [];
-  const read = (path: string, maxBytes: number) => direct.readFile(top, path, { maxBytes });
-  for (let start = 0; start < paths.length; start += FILES_PER_BATCH) {
-    const some = paths.slice(start, start + FILES_PER_BATCH);
-    const results = yield* direct.attemptAll(some.map((path) => read(path, LARGEST_IN_BATCH)));
-    for (const [i, path] of some.entries()) {
-      let result = results[i];
-      if (failed(result) && result.code === 'EFBIG')
-        result = yield* read(path, LARGEST_FILE).attempt();
-      if (failed(result)) {
-        const reason = result.code === 'EFBIG' ? 'over 64 MiB' : result.code;
-        skipped.push(`${printable(path)} (${reason})`);
-        continue;
-      }
-      yield* matches.search(shownBeneath(top, path), result as Buffer);
-      if (matches.page.isFull) return skipped;
+  /** The next few files that may match or could not be read, or nothing after the last. */
+  *next(): Task<[string, Read][] | undefined> {
+    while (this.#started.length < BATCHES_AT_ONCE) {
+      const paths: string[] = [];
+      for (let next = this.paths.next(); !next.done; next = this.paths.next())
+        if (paths.push(next.value) === FILES_PER_BATCH) break;
+      if (paths.length === 0) break;
+      const batch = this.top.async(this.#read(paths));
+      // A search that ends early never looks at the batches that it has started.
+      batch.catch(() => {});
+      this.#started.push(batch);
     }
+    const first = this.#started.shift();
+    return first && (yield* settled(first));
   }
-  return skipped;
+
+  /** Reads a file that was too large for its batch. */
+  alone(path: string): Task<Read> {
+    return this.#call(path, LARGEST_FILE).attempt();
+  }
 }
 
 export const searchText = describeTool({
   name: 'search_text',
   title: 'Search Text',
   description:
-    'Find the lines that match a regular expression, in one file or in all text files beneath a directory, as "path:line number:text". Links, binary files and .git are passed over.',
+    'Find the lines that match a regular expression, in one file or in all text files beneath a directory, as "path:line number:text". Links, .git and what .gitignore names are passed over.',
   input: {
-    path: pathArgument,
+    path: pathArgument.default('.'),
     pattern: z.string().min(1).max(4096).describe('A JavaScript regular expression, for one line.'),
     literal: z.boolean().default(false).describe('Take the pattern as plain text.'),
     ignoreCase: z.boolean().default(false),
     include: globArgument.optional().describe('Only files that match this glob, such as "*.ts".'),
     excludePatterns: excludeArgument,
+    includeIgnored: z
+      .boolean()
+      .default(false)
+      .describe('Also search what git ignores, such as node_modules.'),
     context: z.int().min(0).max(20).default(0).describe('Lines to show around each match.'),
+    encoding: encodingArgument,
     offset: offsetArgument,
   },
   annotations: LOOKS,
   async run(input, { directories, maxOutput }, signal) {
-    const { pattern, include = '**', offset = 0 } = input;
+    const { include, excludePatterns, context, offset = 0 } = input;
+    const pattern = input.pattern.normalize();
     const source = input.literal ? pattern.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : pattern;
     const expression = compileExpression(source, input.ignoreCase ? 'is' : 's');
-    const matches = new Matches(expression, input.context, offset, maxOutput);
-    // As in grep, a glob or a name with no slash holds at any depth.
-    const anywhere = (glob: string): string => (/\/|^\*\*$/.test(glob) ? glob : `**/${glob}`);
-    const excludes = ['.git', ...input.excludePatterns].map(anywhere);
 
     const place = await directories.locate(input.path);
-    const isFile = !(await place.guard.async(stat(place.guard, place.path))).isDirectory();
-    const start = isFile ? { ...place, path: dirname(place.real) } : place;
-    function* search(top: Guard): Task<string[]> {
-      // The parent may be another directory by now, so the rules judge the file's name again.
-      const found = isFile
-        ? { paths: [new Route(top, 'read', 'open', basename(place.real)).clean], skipped: [] }
-        : yield* findPaths(top, anywhere(include), excludes, 'f');
-      return found.skipped.concat(yield* searchEach(top, found.paths, matches));
+    const { guard } = place;
+    const encoding = await guard.async(checkedEncoding(input.encoding));
+    const matches = new Matches({ expression, context, offset, room: maxOutput, encoding });
+    const isFile = !(await guard.async(stat(guard, place.path))).isDirectory();
+    const notText: string[] = [];
+
+    function* searchSome(
+      reads: [string, Read][],
+      reader: ReadAhead,
+      files: SearchedFiles,
+    ): Task<void> {
+      for (const [path, first] of reads) {
+        const read = failed(first) && first.code === 'EFBIG' ? yield* reader.alone(path) : first;
+        if (failed(read)) files.skip(path, read.code === 'EFBIG' ? 'over 64 MiB' : read.code);
+        if (!read || failed(read)) continue;
+        const problem = yield* matches.search(
+          directories.shown(reader.top.path, path),
+          read,
+          isFile,
+        );
+        if (problem) notText.push(`${printable(path)} (${problem})`);
+        if (matches.page.isFull) return;
+      }
     }
-    const skipped = await searchIn(start, signal, (top) => interruptible(search(top)));
+
+    function* search(top: Guard): Task<SearchedFiles> {
+      const inGuard = withSlashes(pathFrom(guard.path, top.path) ?? '');
+      const heedsRules = !isFile && !input.includeIgnored;
+      const files = new SearchedFiles(
+        top,
+        heedsRules ? yield* rulesAbove(guard, inGuard) : undefined,
+      );
+      const finding = findFiles(files, include, excludePatterns);
+      if (!isFile) yield* include || excludePatterns.length > 0 ? interruptible(finding) : finding;
+      // The parent may be another directory by now, so the rules judge the file's name again.
+      const paths = isFile
+        ? [new Route(top, 'read', 'open', basename(place.real)).clean].values()
+        : files.paths();
+      // Some encodings do not spell ASCII in a way that the sieve knows.
+      const reader = new ReadAhead(top, paths, encoding || isFile ? '' : sieveOf(source));
+      for (let reads = yield* reader.next(); reads; reads = yield* reader.next()) {
+        const searching = searchSome(reads, reader, files);
+        if (reads.length > 0) yield* input.literal ? searching : interruptible(searching);
+        if (matches.page.isFull) break;
+      }
+      return files;
+    }
+
+    const start = isFile ? { ...place, path: dirname(place.real) } : place;
+    const { skipped, hasIgnored } = await searchIn(start, signal, search);
     const { count, page } = matches;
     return withNotes(
       page.lines.join('\n') || 'No matches found',
       page.isFull && `Cut after ${count} matches. For more, repeat the call with offset: ${count}.`,
       skippedNote(skipped),
+      notText.length > 0 &&
+        `Matches may be missing from: ${someOf(notText)}. If that is text, search it with "encoding".`,
+      count === 0 &&
+        hasIgnored &&
+        'What git ignores was not searched. To include it, set includeIgnored.',
     );
   },
 });

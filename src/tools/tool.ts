@@ -1,8 +1,9 @@
 // What a tool is, and how one description becomes a schema, a check of arguments and a call.
+
 import { z } from 'zod';
 import { RootguardError } from '../errors.js';
-import { nearest } from '../options.js';
 import { advise } from './advice.js';
+import { bounded, portable, type Schema } from './schema.js';
 import type { Session } from './session.js';
 
 /** A file's bytes in base64, as an MCP content block. */
@@ -10,7 +11,7 @@ export type Media =
   | { type: 'image' | 'audio'; data: string; mimeType: string }
   | { type: 'resource'; resource: { uri: string; mimeType: string; blob: string } };
 
-/** JSON Schema (draft 7). It is also a Standard Schema, for SDKs that take one. */
+/** JSON Schema, in the keywords that all providers take. It is also a Standard Schema, for SDKs that take one. */
 export interface InputSchema {
   type: 'object';
   properties: Record<string, object>;
@@ -74,6 +75,20 @@ export const offsetArgument = z
   .optional()
   .describe('Where to go on from. The note at the end of a cut result gives it.');
 
+/** @internal */
+export const textArgument = z
+  .string()
+  .refine((text) => text.isWellFormed(), 'holds half of a surrogate pair');
+
+/** @internal */
+export const encodingArgument = z
+  .string()
+  .max(100)
+  .optional()
+  .describe(
+    'Only for text that is not UTF-8 and has no byte order mark, such as "windows-1252", "shift_jis" or "gbk".',
+  );
+
 const MOST_FAULTS = 5;
 
 /** @internal */
@@ -81,15 +96,11 @@ export function invalidArguments(message: string): RootguardError {
   return new RootguardError('invalid_option', message);
 }
 
-function faultsOf(error: z.ZodError, known: string[]): string {
-  const faults = error.issues.slice(0, MOST_FAULTS).map((issue) => {
-    if (issue.code !== 'unrecognized_keys' || issue.path.length > 0)
-      return `${issue.path.join('.') || 'arguments'}: ${issue.message}.`;
-    const key = issue.keys[0] as string;
-    const hint = known.length > 0 ? `Did you mean "${nearest(key, known)}"?` : 'It takes none.';
-    return `There is no argument ${JSON.stringify(key)}. ${hint}`;
-  });
-  return faults.join(' ');
+function faultsOf({ issues }: z.ZodError): string {
+  return issues
+    .slice(0, MOST_FAULTS)
+    .map(({ path, message }) => `${path.join('.') || 'arguments'}: ${message}.`)
+    .join(' ');
 }
 
 /** @internal */
@@ -97,20 +108,29 @@ export function describeTool<Shape extends z.ZodRawShape>(tool: Description<Shap
   const { name, title, description, annotations } = tool;
   // Strict, because a misspelt "dryRun" that was ignored would change the file.
   const schema = z.strictObject(tool.input);
-  const jsonSchema = (): Record<string, unknown> => ({
-    ...z.toJSONSchema(schema, {
-      target: 'draft-7',
-      io: 'input',
-      override({ jsonSchema: part }) {
-        if (part.maximum === Number.MAX_SAFE_INTEGER) delete part.maximum;
-      },
-    }),
-  });
-  function validate(input: unknown) {
-    const parsed = schema.safeParse(input ?? {});
-    if (parsed.success) return { value: parsed.data };
-    const message = `Invalid arguments for ${name}. ${faultsOf(parsed.error, Object.keys(tool.input))}`;
-    return { issues: [{ message }] as const };
+  const full = z.toJSONSchema(schema, { target: 'draft-7', io: 'input' }) as Schema;
+  function validate(
+    input: unknown,
+  ): { value: z.output<typeof schema> } | { issues: readonly [{ message: string }] } {
+    const refuse = (faults: string) => ({
+      issues: [{ message: `Invalid arguments for ${name}. ${faults}` }] as const,
+    });
+    try {
+      const parsed = schema.safeParse(bounded(input ?? {}, full));
+      return parsed.success ? { value: parsed.data } : refuse(faultsOf(parsed.error));
+    } catch (error) {
+      return refuse((error as Error).message);
+    }
+  }
+  function inputSchema(strict: boolean): InputSchema {
+    const jsonSchema = (): Record<string, unknown> => portable(full, strict);
+    const standard = {
+      version: 1,
+      vendor: 'rootguard',
+      validate,
+      jsonSchema: { input: jsonSchema, output: jsonSchema },
+    };
+    return Object.defineProperty(jsonSchema(), '~standard', { value: standard }) as InputSchema;
   }
 
   return (session) => ({
@@ -118,21 +138,14 @@ export function describeTool<Shape extends z.ZodRawShape>(tool: Description<Shap
     title,
     description,
     annotations: { ...annotations },
-    inputSchema: Object.defineProperty(jsonSchema(), '~standard', {
-      value: {
-        version: 1,
-        vendor: 'rootguard',
-        validate,
-        jsonSchema: { input: jsonSchema, output: jsonSchema },
-      },
-    }) as InputSchema,
+    inputSchema: inputSchema(session.strict),
     async execute(input, options) {
       const signal = options?.abortSignal;
       signal?.throwIfAborted();
       try {
-        const { value, issues } = validate(input);
-        if (issues) throw invalidArguments(issues[0].message);
-        return await tool.run(value, session, signal);
+        const checked = validate(input);
+        if ('issues' in checked) throw invalidArguments(checked.issues[0].message);
+        return await tool.run(checked.value, session, signal);
       } catch (error) {
         throw advise(error, session.directories.paths);
       }

@@ -1,12 +1,25 @@
 // Tools that change the tree.
+
 import { z } from 'zod';
+import { hasCode } from '../errors.js';
 import { rewrite } from '../files/edit.js';
 import { writeAtomic } from '../files/write.js';
 import { mkdirs } from '../guard/entries.js';
 import { rename } from '../guard/naming.js';
+import type { Task } from '../native/task.js';
+import { checkedEncoding, LARGEST_CONVERTED, UTF8 } from '../text/form.js';
+import { type Form, rewritten } from '../text/rewritten.js';
+import type { Place } from './directories.js';
 import { applyLoosely } from './indentation.js';
-import { printable, shorten } from './output.js';
-import { describeTool, pathArgument, type ToolAnnotations } from './tool.js';
+import { printable, shorten, withNotes } from './output.js';
+import { withOpened } from './random-access.js';
+import {
+  describeTool,
+  encodingArgument,
+  pathArgument,
+  type ToolAnnotations,
+  textArgument,
+} from './tool.js';
 
 // Lines around each change, as in the reference server's diffs.
 const CONTEXT = 4;
@@ -27,20 +40,57 @@ function fenced(diff: string, path: string): string {
   return `${fence}diff\n${text}${fence}\n\n`;
 }
 
+/** What a file holds, as far as its form can depend on it. One that cannot be read has no form. */
+function* contentsOf(place: Place): Task<Buffer> {
+  try {
+    return yield* withOpened(place, (file) => file.read(0, Math.min(file.size, LARGEST_CONVERTED)));
+  } catch (error) {
+    if (!hasCode(error, 'ENOENT', 'ENOTDIR', 'EISDIR', 'EACCES')) throw error;
+    return Buffer.alloc(0);
+  }
+}
+
+function formNote({ encoding, bom, lineEndings }: Form, isAskedFor: boolean): string | false {
+  if (encoding === UTF8 && !bom && !lineEndings && !isAskedFor) return false;
+  const mark = bom ? 'a byte order mark' : 'no byte order mark';
+  const endings = lineEndings ? ` and ${lineEndings.toUpperCase()} line endings` : '';
+  const form = `${encoding.toUpperCase()} with ${mark}${endings}`;
+  return isAskedFor
+    ? `Written as ${form}.`
+    : `Kept the file's form: ${form}. To change that, give encoding, bom or lineEndings.`;
+}
+
 export const writeFile = describeTool({
   name: 'write_file',
   title: 'Write File',
   description:
-    'Create a file, with any missing directories, or replace all that it holds. Refused if the file has changed since you read it. For a small change, use edit_file.',
-  input: { path: pathArgument, content: z.string() },
+    'Create a file, with any missing directories, or replace all that it holds. A file keeps its encoding, byte order mark and line endings. Refused if the file has changed since you read it. For a small change, use edit_file.',
+  input: {
+    path: pathArgument,
+    content: textArgument,
+    encoding: encodingArgument.describe(
+      'The encoding to write, such as "utf-8" or "windows-1252". Only to convert a file, or if an error asks for it.',
+    ),
+    bom: z.enum(['keep', 'add', 'remove']).default('keep').describe('The byte order mark.'),
+    lineEndings: z.enum(['keep', 'lf', 'crlf']).default('keep'),
+  },
   annotations: { ...CHANGES, idempotentHint: true },
-  async run({ path: given, content }, { directories, seen, durable }) {
+  async run({ path: given, content, encoding, bom, lineEndings }, { directories, seen, durable }) {
     const place = await directories.locate(given, { write: true });
     const { guard, path } = place;
-    await guard.async(
-      seen.replace(place, (ifVersion) => writeAtomic(guard, path, content, { ifVersion, durable })),
-    );
-    return `Successfully wrote to ${printable(given)}`;
+    const changes = {
+      encoding,
+      bom: bom === 'keep' ? undefined : bom === 'add',
+      lineEndings: lineEndings === 'keep' ? undefined : lineEndings,
+    };
+    function* write(ifVersion: string | undefined): Task<{ version: string; form: Form }> {
+      const checked = { ...changes, encoding: yield* checkedEncoding(encoding) };
+      const { bytes, form } = yield* rewritten(yield* contentsOf(place), content, checked, given);
+      return { ...(yield* writeAtomic(guard, path, bytes, { ifVersion, durable })), form };
+    }
+    const { form } = await guard.async(seen.replace(place, write));
+    const isAskedFor = Object.values(changes).some((change) => change !== undefined);
+    return withNotes(`Successfully wrote to ${printable(given)}`, formNote(form, isAskedFor));
   },
 });
 
@@ -54,27 +104,29 @@ export const editFile = describeTool({
     edits: z
       .array(
         z.strictObject({
-          oldText: z.string().min(1).describe('The exact text. It must occur only once.'),
-          newText: z.string().describe('What takes its place.'),
+          oldText: textArgument.min(1).describe('The exact text. It must occur only once.'),
+          newText: textArgument.describe('What takes its place.'),
           all: z.boolean().optional().describe('Replace every occurrence.'),
         }),
       )
       .max(10_000),
     dryRun: z.boolean().default(false).describe('Show the diff and change nothing.'),
+    encoding: encodingArgument,
   },
   annotations: CHANGES,
-  async run({ path: given, edits, dryRun }, { directories, seen, maxOutput, durable }) {
+  async run({ path: given, edits, dryRun, encoding }, { directories, seen, maxOutput, durable }) {
     const place = await directories.locate(given, { write: true });
     const { guard, path } = place;
     const change = (ifVersion: string | undefined) =>
-      rewrite(guard, path, (text) => applyLoosely(text, edits, given), {
+      rewrite(guard, path, (file) => applyLoosely({ ...file, path: given }, edits), {
+        encoding,
         ifVersion,
         dryRun,
         durable,
         context: CONTEXT,
       });
     const { diff } = await guard.async(seen.edit(place, change, dryRun));
-    return fenced(shorten(diff, maxOutput), printable(place.real));
+    return fenced(shorten(diff, maxOutput), directories.shown(place.real));
   },
 });
 

@@ -6,12 +6,11 @@ import { setUpTools } from './set-up.js';
 test("a root's tools have plain JSON Schemas, and no command", () => {
   const tools = createTools(setUp().root);
   expect(tools.map(({ name }) => name)).not.toContain('run_command');
-  const { inputSchema } = tools.find(({ name }) => name === 'write_file');
+  const { inputSchema } = tools.find(({ name }) => name === 'create_directory');
   expect(structuredClone(inputSchema)).toEqual({
-    $schema: 'http://json-schema.org/draft-07/schema#',
     type: 'object',
-    properties: { path: { type: 'string', minLength: 1 }, content: { type: 'string' } },
-    required: ['path', 'content'],
+    properties: { path: { type: 'string' } },
+    required: ['path'],
     additionalProperties: false,
   });
 });
@@ -20,6 +19,8 @@ test.for([
   [{ allowGitWrite: true }, 'Did you mean "allowGitWrites"'],
   [{ allowGitWrites: 'no' }, 'true or false'],
   [{ maxOutput: 0 }, 'number of bytes'],
+  [{ cwd: 1 }, 'a string'],
+  [{ strict: 'yes' }, 'true or false'],
   [{ command: {} }, 'only a workspace'],
 ])('the options %j are refused', async ([options, message]) => {
   const error = await failureOf(() => createTools(setUp().root, options));
@@ -44,7 +45,7 @@ test.for([
   ['write_file', '{"path":"a"}', 'expected object'],
   ['read_text_file', { path: '' }, '"." is the top directory'],
   ['read_text_file', { path: 'a', startLine: 3, endLine: 2 }, 'comes before'],
-  ['read_text_file', { path: 'a', head: 1, startLine: 2 }, 'only one of'],
+  ['read_text_file', { path: 'a', head: 1, tail: 2 }, 'only one of'],
   ['read_text_file', { path: 'b' }, 'search_files'],
   ['read_text_file', { path: '.' }, 'list_directory'],
   ['read_text_file', { path: 'a\0' }, 'NUL'],

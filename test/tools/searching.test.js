@@ -141,7 +141,6 @@ describe('search_text', () => {
     'a.js': 'one\nTwo (2)\nthree\nfour\ntwo\n',
     'lib/crlf.md': '\ufefftwo\r\n',
     'lib/utf16.md': Buffer.from('\ufefftwo\r\nÉté\r\n', 'utf16le'),
-    'lib/binary': 'two\n\0',
     '.git/config': 'two',
     'lib/wide': `${'x'.repeat(200_000)}needle${'x'.repeat(1000)}`,
   };
@@ -173,7 +172,7 @@ describe('search_text', () => {
 });
 
 test('a pattern that would run for years is stopped, and the next search works', async () => {
-  const { search_text } = setUpTools({ a: 'a'.repeat(100) });
+  const { search_text } = setUpTools({ a: `${'a'.repeat(100)} b` });
   const error = await failureOf(() => search_text({ path: '.', pattern: '^(a+)+b' }));
   expect(error).toMatchObject({
     code: 'limit_exceeded',

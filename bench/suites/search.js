@@ -1,0 +1,125 @@
+// search_text against ripgrep, in a repository of real code: the files of this project's node_modules.
+
+import { execFile, execFileSync, spawnSync } from 'node:child_process';
+import fs from 'node:fs';
+import { dirname, join } from 'node:path';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { setTimeout } from 'node:timers/promises';
+import { openRoot } from 'rootguard';
+import { createTools } from 'rootguard/tools';
+import { compare, figure, median, scratch } from '../measure.js';
+
+const INSTALLED = join(import.meta.dirname, '../../node_modules');
+const [TRACKED, IGNORED] = [8000, 15_000];
+const SEARCHES = [
+  ['a literal', { pattern: 'process.allowedNodeEnvironmentFlags', literal: true }, 1],
+  [
+    'a literal in any case',
+    { pattern: 'maxListenersExceeded', literal: true, ignoreCase: true },
+    1,
+  ],
+  ['a pattern', { pattern: String.raw`class \w+Timeout\w* extends` }, 0.5],
+  ['a pattern of alternatives', { pattern: String.raw`\b(?:SIGWINCH|SIGTTOU)\b` }, 0.5],
+  ['a pattern with no word in it', { pattern: String.raw`^\s+[A-Z]{30}` }, 0.5],
+];
+
+/** Two hundred lines, in the shapes that the usual templates have. */
+const GITIGNORE = Array.from({ length: 25 }, (_, i) => [
+  `*.ext${i}`,
+  `cache-${i}/`,
+  `/out${i}`,
+  `tool${i}-debug.log*`,
+  `*.p${i}[cod]`,
+  `.editor${i}/*`,
+  `!.editor${i}/settings.json`,
+  i === 0 ? 'node_modules/' : `**/generated${i}/**/*.js`,
+]).flat();
+
+function sources() {
+  const all = fs.readdirSync(INSTALLED, { recursive: true }).filter((path) => {
+    const stats = fs.lstatSync(join(INSTALLED, path));
+    return stats.isFile() && stats.size < 2_000_000 && !/node_modules|(?:^|\/)\./.test(path);
+  });
+  all.sort();
+  return Array.from({ length: TRACKED }, (_, i) => all[Math.floor((i * all.length) / TRACKED)]);
+}
+
+function plantPart(dir, paths) {
+  for (const path of paths) {
+    fs.mkdirSync(dirname(join(dir, path)), { recursive: true });
+    fs.copyFileSync(join(INSTALLED, path), join(dir, path));
+  }
+  for (let i = 0; i < IGNORED; i++) {
+    const folder = join(dir, `node_modules/package-${Math.floor(i / 15)}`);
+    if (i % 15 === 0) fs.mkdirSync(folder, { recursive: true });
+    fs.linkSync(join(dir, paths[i % paths.length]), join(folder, `${i}.js`));
+  }
+}
+
+function ripgrep(cwd, { pattern, literal, ignoreCase }) {
+  const flags = ['--no-config', '--hidden', '-g', '!.git', '-n', '--max-columns', '400'];
+  const args = [...flags, ...(literal ? ['-F'] : []), ...(ignoreCase ? ['-i'] : []), pattern, '.'];
+  return new Promise((resolve, reject) =>
+    // The exit code 1 means that nothing matched.
+    execFile('rg', args, { cwd }, (error, found) =>
+      error && error.code !== 1 ? reject(error) : resolve(found),
+    ),
+  );
+}
+
+const placesIn = (found) =>
+  (found.match(/^[^:\n[]+:\d+:/gm) ?? [])
+    .map((place) => place.replace(/^\.\//, ''))
+    .sort()
+    .join();
+
+async function longestStall(run) {
+  const delays = monitorEventLoopDelay({ resolution: 1 });
+  delays.enable();
+  await setTimeout(5);
+  await run();
+  await setTimeout(5);
+  delays.disable();
+  return delays.max / 1e6;
+}
+
+export default async function* () {
+  if (spawnSync('rg', ['--version']).error) throw new Error('This suite needs ripgrep (rg).');
+  const dir = scratch('disk');
+  execFileSync('git', ['init', '-q'], { cwd: dir });
+  fs.writeFileSync(join(dir, '.gitignore'), `${GITIGNORE.join('\n')}\n`);
+  const paths = sources();
+  const megabytes =
+    paths.reduce((sum, path) => sum + fs.statSync(join(INSTALLED, path)).size, 0) / 1e6;
+  const root = openRoot(dir);
+  const { execute } = createTools(root, { cwd: '.' }).find(({ name }) => name === 'search_text');
+
+  let planted = 0;
+  for (const parts of process.env.ROOTGUARD_BENCH_SMALL ? [1] : [1, 10]) {
+    for (; planted < parts; planted++) plantPart(join(dir, `part-${planted}`), paths);
+    execFileSync('sync', ['-f', dir]);
+    const size = `${(parts * TRACKED).toLocaleString('en')} files, ${Math.round(parts * megabytes)} MB`;
+    const stalls = [];
+    for (const [what, input, target] of SEARCHES) {
+      if (placesIn(await execute(input)) !== placesIn(await ripgrep(dir, input)))
+        throw new Error(`search_text and ripgrep find different lines for ${what}.`);
+      const times = [];
+      for (let i = 0; i < 3; i++) times.push(await longestStall(() => execute(input)));
+      stalls.push(median(times));
+      yield compare({
+        work: `search_text, ${what}, ${size}`,
+        target,
+        rounds: parts === 1 ? 9 : 3,
+        ours: () => execute(input),
+        peers: { ripgrep: () => ripgrep(dir, input) },
+      });
+    }
+    yield figure({
+      work: `longest stall in search_text, ${size}`,
+      value: Math.max(...stalls),
+      unit: 'ms',
+      most: 25,
+    });
+  }
+  root.close();
+}

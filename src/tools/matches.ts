@@ -1,0 +1,113 @@
+// Finding the lines of a file that match, and showing them as grep does.
+
+import { isUtf8 } from 'node:buffer';
+import { StringDecoder } from 'node:string_decoder';
+import { breathe, now, type Task } from '../native/task.js';
+import { hasCrEndings, isBinary, loadEncodings, markedEncoding, UTF8 } from '../text/form.js';
+import { Page } from './output.js';
+import { SLICE_MS } from './searched-files.js';
+
+// A file is decoded and matched in pieces of this many bytes.
+const PIECE = 128 * 1024;
+const LONGEST_LINE = 400;
+
+/** The part of a long line around position `at`. */
+function around(line: string, at: number): string {
+  if (line.length <= LONGEST_LINE) return line;
+  const start = Math.max(0, at - LONGEST_LINE / 4);
+  const end = start + LONGEST_LINE;
+  const part = line.slice(start, end).toWellFormed();
+  return `${start > 0 ? '…' : ''}${part}${end < line.length ? '…' : ''}`;
+}
+
+/** Where the search of one file has got to. */
+interface Position {
+  name: string;
+  line: number;
+  /** The latest lines that were not shown, as many as the context has. */
+  before: string[];
+  /** How many more lines of context the last match is owed. */
+  after: number;
+}
+
+export interface MatchOptions {
+  /** Its accents are composed. */
+  expression: RegExp;
+  context: number;
+  /** The number of matches to leave out before the page starts. */
+  offset: number;
+  room: number;
+  /** A checked encoding, for the files that have no byte order mark and are not UTF-8. */
+  encoding: string | undefined;
+}
+
+export class Matches {
+  count = 0;
+  readonly page: Page;
+  #sliceEnd = 0;
+
+  constructor(readonly options: MatchOptions) {
+    this.page = new Page(options.room);
+  }
+
+  /** Searches one file. If some or all of it could not be read as text, this gives the reason. */
+  *search(name: string, bytes: Buffer, isOnlyFile: boolean): Task<string | undefined> {
+    const given = this.options.encoding;
+    const [isValid, isText] = [isUtf8(bytes), !isBinary(bytes)];
+    const encoding =
+      markedEncoding(bytes) ?? (isValid && isText && !isOnlyFile ? UTF8 : (given ?? UTF8));
+    const isWide = /^utf-(?:16|32)/.test(encoding);
+    if (!isWide && !isText && !(given && isOnlyFile))
+      return 'binary, or UTF-16 without a byte order mark';
+    const decoder =
+      encoding === UTF8 ? new StringDecoder() : (yield* loadEncodings()).decoderFor(encoding);
+
+    const position: Position = { name, line: 0, before: [], after: 0 };
+    let ending: string | undefined = isWide ? undefined : hasCrEndings(bytes) ? '\r' : '\n';
+    let unfinished = '';
+    let hasLoss = encoding === UTF8 && !isValid;
+    for (let at = 0; at < bytes.length && !this.page.isFull; at += PIECE) {
+      const isLast = at + PIECE >= bytes.length;
+      let text = decoder.write(bytes.subarray(at, at + PIECE)) + ((isLast && decoder.end()) || '');
+      if (at === 0 && text[0] === '\ufeff') text = text.slice(1);
+      hasLoss ||= encoding !== UTF8 && text.includes('\ufffd');
+      ending ??= text.includes('\n') || !text.includes('\r') ? '\n' : '\r';
+      const lines = text.split(ending);
+      lines[0] = unfinished + lines[0];
+      unfinished = isLast && lines.at(-1) !== '' ? '' : (lines.pop() as string);
+      this.#searchLines(lines, position, text.normalize() === text);
+      if (now() < this.#sliceEnd) continue;
+      yield* breathe();
+      this.#sliceEnd = now() + SLICE_MS;
+    }
+    return hasLoss ? `not ${encoding.toUpperCase()}` : undefined;
+  }
+
+  /** `isComposed` says that no line but the first, which began earlier, has a separate accent. */
+  #searchLines(lines: string[], position: Position, isComposed: boolean): void {
+    const { expression, context, offset } = this.options;
+    const { page } = this;
+    for (let i = 0; i < lines.length && !page.isFull; i++) {
+      const whole = lines[i] as string;
+      const line = whole.endsWith('\r') ? whole.slice(0, -1) : whole;
+      const number = ++position.line;
+      let at = line.search(expression);
+      if (at < 0 && (!isComposed || i === 0) && line.normalize() !== line)
+        at = line.normalize().search(expression);
+      if (at >= 0) {
+        const isWanted = this.count >= offset;
+        if (isWanted)
+          page.add(
+            [...position.before, `${position.name}:${number}:${around(line, at)}`].join('\n'),
+          );
+        if (!page.isFull) this.count++;
+        position.before = [];
+        position.after = isWanted ? context : 0;
+      } else if (context > 0) {
+        const shown = `${position.name}-${number}-${around(line, 0)}`;
+        if (position.after-- > 0) page.add(shown);
+        else if (position.before.push(shown) > context) position.before.shift();
+      }
+    }
+  }
+}
