@@ -1,7 +1,7 @@
 // How the command line ends: its exit codes, and what it says of a failure.
 import { note, printJson } from './terminal.js';
 
-/** `errors` are the codes of the failures that end so. */
+/** `errors` lists the error codes that lead to each exit code. */
 export const EXITS = {
   ok: { code: 0, meaning: 'Done', errors: [] },
   other: { code: 1, meaning: 'Another failure, such as a full disk', errors: [] },
@@ -56,12 +56,18 @@ export function usageError(message: string, ...advice: string[]): Failure {
   return new Failure('usage', message, advice);
 }
 
-/** Tells of a failure and gives its exit code. `facts` join it in JSON. */
+/** Prints a failure and gives its exit code. With `json`, `facts` are printed beside the error. */
 export function report(error: unknown, json: boolean, facts: object = {}): number {
-  const { code = 'internal', message: said, stack, advice = [], exit } = error as Partial<Failure>;
-  const message = said?.replace('workspaces.list()', '"rootguard ls"');
+  const {
+    code = 'internal',
+    message: original,
+    stack,
+    advice = [],
+    exit,
+  } = error as Partial<Failure>;
+  const message = original?.replace('workspaces.list()', '"rootguard ls"');
   if (json) printJson({ ...facts, error: { code, message } });
-  // An error without a code is a fault of rootguard's own.
+  // An error without a code is a bug in rootguard, so its stack is shown.
   note(...(code === 'internal' ? `${stack}`.split('\n') : [`rootguard: ${message}`]), ...advice);
   const known = Object.values(EXITS).find(({ errors }) => (errors as string[]).includes(code));
   return exit ?? (known ?? EXITS.other).code;

@@ -7,7 +7,6 @@ import { hasCode } from '../errors.js';
 import { writeAtomic } from '../files/write.js';
 import { Guard } from '../guard/guard.js';
 import { statIfPresent } from '../guard/metadata.js';
-import { Flag } from '../native/table.js';
 import type { Workspaces } from '../workspace/index.js';
 import { isId } from '../workspace/manifest/manifest.js';
 import type { Artifact } from '../workspace/types.js';
@@ -21,7 +20,7 @@ const LARGEST_IN_JSON = 64 * 1024 * 1024;
 
 const namesOf = (artifacts: Artifact[]): string => some(artifacts.map(({ name }) => name));
 
-async function find(call: Call, workspaces: Workspaces): Promise<Artifact[]> {
+async function findArtifacts(call: Call, workspaces: Workspaces): Promise<Artifact[]> {
   const [target, name] = call.args as [string, string?];
   if (!isId(target)) {
     if (name) throw usageError('A ref names one file already. To save it, use --output.');
@@ -40,31 +39,31 @@ async function find(call: Call, workspaces: Workspaces): Promise<Artifact[]> {
   throw new Failure('not_found', `${target} delivered no "${name}". It has: ${namesOf(artifacts)}`);
 }
 
-/** A guard on the nearest directory at or above `path`, and the names that lead on from it. */
+/** Opens the nearest existing directory at or above `path`, and gives the rest of the path as names. */
 function openNearest(path: string): [Guard, string[]] {
   try {
     return [Guard.open(path, undefined), []];
   } catch (error) {
     if (!hasCode(error, 'ENOENT', 'ENOTDIR') || dirname(path) === path) throw error;
-    const [guard, way] = openNearest(dirname(path));
-    return [guard, [...way, basename(path)]];
+    const [guard, names] = openNearest(dirname(path));
+    return [guard, [...names, basename(path)]];
   }
 }
 
-/** Gives the paths of the copies. */
+/** Saves the artifacts at --output, and gives their paths. */
 async function save(call: Call, workspaces: Workspaces, artifacts: Artifact[]): Promise<string[]> {
   const output = call.one('output') as string;
-  const [guard, way] = openNearest(resolve(output));
+  const [guard, names] = openNearest(resolve(output));
   const isWholeRun = isId(call.args[0]) && call.args.length === 1;
-  const isDirectory = isWholeRun || way.length === 0 || /[\\/]$/.test(output);
+  const isDirectory = isWholeRun || names.length === 0 || /[\\/]$/.test(output);
   const copies = artifacts.map((artifact) => {
     const inside = isDirectory ? [isWholeRun ? artifact.name : basename(artifact.name)] : [];
-    return { ...artifact, path: [...way, ...inside].join('/'), shown: join(output, ...inside) };
+    return { ...artifact, path: [...names, ...inside].join('/'), shown: join(output, ...inside) };
   });
   const ifVersion = call.has('force') ? undefined : null;
   try {
     for (const { path, shown } of ifVersion === null ? copies : []) {
-      if (await guard.async(statIfPresent(guard, path, Flag.Itself)))
+      if (await guard.async(statIfPresent(guard, path, { noFollow: true })))
         throw new Failure('EEXIST', `${shown} exists, so nothing was saved. --force replaces it.`);
     }
     for (const { path, ref, executable } of copies) {
@@ -87,7 +86,7 @@ async function withContent(workspaces: Workspaces, artifact: Artifact): Promise<
 
 async function get(call: Call): Promise<number> {
   const workspaces = workspacesOf(call);
-  const artifacts = await find(call, workspaces);
+  const artifacts = await findArtifacts(call, workspaces);
   const [first] = artifacts as [Artifact];
   if (call.has('output') && call.one('output') !== '-') {
     const paths = await save(call, workspaces, artifacts);

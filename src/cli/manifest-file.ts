@@ -6,19 +6,18 @@ import { type ContentOrFile, eachChunk } from '../files/content.js';
 import { open } from '../guard/contents.js';
 import { Guard } from '../guard/guard.js';
 import { realPathOf } from '../guard/trusted.js';
-import { Flag } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
 import { isObject } from '../options.js';
 import { invalidManifest } from '../workspace/manifest/schema.js';
 import type { Manifest } from '../workspace/types.js';
 
-const MOST_BYTES = 8 * 1024 * 1024;
+const MAX_BYTES = 8 * 1024 * 1024;
 const JSON_TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]/g;
 
-/** Fails at an offset in the text. */
+/** Throws an error that names the line of `offset`. */
 type Fail = (fault: string, offset?: number) => never;
 
-const twice = (key: string): string => `${JSON.stringify(key)} is given twice; keep one`;
+const duplicateKey = (key: string): string => `${JSON.stringify(key)} is given twice; keep one`;
 
 function parseJson(text: string, fail: Fail): unknown {
   let value: unknown;
@@ -35,7 +34,7 @@ function parseJson(text: string, fail: Fail): unknown {
     else if (token === '}') objects.pop();
     else if (colon) {
       const key = JSON.parse(name as string);
-      if (objects.at(-1)?.has(key)) fail(twice(key), index);
+      if (objects.at(-1)?.has(key)) fail(duplicateKey(key), index);
       objects.at(-1)?.add(key);
     }
   }
@@ -70,7 +69,7 @@ async function parseYaml(text: string, fail: Fail): Promise<unknown> {
       const keys = new Set<unknown>();
       for (const { key, value } of items) {
         if (!isScalar(key)) continue;
-        if (keys.has(key.value)) fail(twice(String(key.value)), key.range?.[0]);
+        if (keys.has(key.value)) fail(duplicateKey(String(key.value)), key.range?.[0]);
         keys.add(key.value);
         // These are text, so that 1.10 and 007 stay as they are written.
         const isText = ['id', 'owner', 'version', 'data', 'from'].includes(String(key.value));
@@ -92,10 +91,9 @@ async function parseYaml(text: string, fail: Fail): Promise<unknown> {
 function* bytesIn(source: ContentOrFile, fail: Fail): Task<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
-  // biome-ignore lint/correctness/useYield: nothing here waits
-  yield* eachChunk(source, function* (chunk) {
+  yield* eachChunk(source, (chunk): undefined => {
     size += chunk.length;
-    if (size > MOST_BYTES) fail('it is larger than 8 MiB; give large inputs with "from"');
+    if (size > MAX_BYTES) fail('it is larger than 8 MiB; give large inputs with "from"');
     chunks.push(Buffer.from(chunk));
   });
   return Buffer.concat(chunks);
@@ -105,7 +103,7 @@ function* fileBytes(path: string, fail: Fail): Task<Buffer> {
   const { real } = realPathOf(path);
   const folder = Guard.open(dirname(real), null);
   try {
-    const file = yield* open(folder, basename(real) || '.', Flag.Read | Flag.File);
+    const file = yield* open(folder, basename(real) || '.', { read: true, file: true });
     return yield* file.closeAfter(bytesIn(file, fail));
   } finally {
     folder.close();
@@ -158,7 +156,7 @@ export async function readManifest(path: string): Promise<Manifest> {
   return adapt(value, path === '-' ? '.' : dirname(path));
 }
 
-/** An error from `create`, as a mistake in the manifest if a `from` leads nowhere. */
+/** Turns an ENOENT from `create` into a mistake in the manifest, if it is about an input's `from`. */
 export function blameMissingSource({ inputs = {} }: Manifest, error: SystemError): Error {
   const name =
     hasCode(error, 'ENOENT') && Object.keys(inputs).find((key) => inputs[key]?.from === error.path);

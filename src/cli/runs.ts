@@ -41,7 +41,7 @@ async function rm(call: Call): Promise<number> {
 async function reap(call: Call): Promise<number> {
   const dryRun = call.has('dry-run');
   const reaped = await workspacesOf(call).reap({ dryRun });
-  // cron mails whatever is printed, so what stays as it was is listed only for a person.
+  // cron mails any output, so runs that were kept are listed only when a person is looking.
   const isWatched = dryRun || process.stdout.isTTY;
   const shown = reaped.filter(({ action }) => isWatched || action !== 'kept');
   if (call.has('json')) printJson(reaped);

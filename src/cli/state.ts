@@ -20,7 +20,7 @@ export function workspacesOf(call: Call): Workspaces {
   return openWorkspaces({ dir: directoryOf(call) });
 }
 
-/** A command to suggest, on the same runs as `call`. `tail` is shown as it is. */
+/** A command line to suggest, with the --dir of `call`. `tail` is appended without quotes. */
 export function suggestion(call: Call, words: string[], tail?: string): string {
   const dir = call.has('dir') ? ['--dir', directoryOf(call)] : [];
   return ['rootguard', ...[...words, ...dir].map(quoted), tail ?? []].flat().join(' ');

@@ -10,17 +10,17 @@ function escaped(character: string): string {
   return SHORT[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
-/** Text of many lines, with what a terminal would obey spelt out. */
+/** Escapes the characters that a terminal would act on, apart from newlines and tabs. */
 export function safe(text: string): string {
   return text.replace(UNSAFE, escaped);
 }
 
-/** A name or a message as one line, so that it cannot pass for the next one. */
+/** Escapes newlines and tabs too, so that a name cannot forge a line of output. */
 export function line(text: string): string {
   return safe(text).replace(/[\t\n]/g, escaped);
 }
 
-/** A word as a shell takes it back. */
+/** Quotes a word for a POSIX shell, if it needs that. */
 export function quoted(word: string): string {
   return /^[\p{L}\p{N}_@%+=:,./-]+$/u.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
@@ -101,9 +101,9 @@ export function printJson(value: unknown): void {
 }
 
 // Colours and erasing the line are harmless; the cursor, the title and the clipboard are not.
-// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is looked for
+// biome-ignore lint/suspicious/noControlCharactersInRegex: the pattern matches escape sequences
 const HARMLESS = /(\x1b\[[\d;:]{0,60}m|\x1b\[[012]?K|[\r\b])/;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is looked for
+// biome-ignore lint/suspicious/noControlCharactersInRegex: the pattern matches escape sequences
 const UNFINISHED = /\x1b(?:\[[\d;:]{0,60})?$/;
 
 /** Shows a command's output, or a file, on a terminal. */
