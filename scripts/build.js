@@ -12,7 +12,11 @@ const published = [...entries.map((entry) => entry.import.default), ...Object.va
 
 rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({
-  entryPoints: published.map((path) => path.replace('dist/', 'src/').replace(/\.js$/, '.ts')),
+  entryPoints: [
+    ...published.map((path) => path.replace('dist/', 'src/').replace(/\.js$/, '.ts')),
+    // It lies beside the chunks, one of which starts it as a thread.
+    { in: 'src/archive/decompress-worker.ts', out: 'decompress-worker' },
+  ],
   outbase: 'src',
   outdir: 'dist',
   chunkNames: '[name]-[hash]',

@@ -29,7 +29,7 @@ export function shown(name: string): string {
 
 /** `why` completes "The archive's entry X …". */
 export function unsafe(entry: string, why: string, rule?: string): RootguardError {
-  const message = `The archive's entry ${shown(entry)} ${why}. Nothing was extracted.`;
+  const message = `The archive's entry ${shown(entry)} ${why}. Nothing was extracted. With unsafe: 'skip', such entries are left out and the rest is extracted.`;
   return new RootguardError('unsafe_archive', message, rule ? { entry, rule } : { entry });
 }
 
@@ -39,7 +39,7 @@ export function corrupt(why: string, details?: Record<string, unknown>): Rootgua
 }
 
 export function unsupported(what: string): RootguardError {
-  const message = `${what}, which rootguard does not read. It takes tar, tar.gz, and zip that is stored or deflated.`;
+  const message = `${what}, which rootguard does not read. It takes zip that is stored or deflated, and tar that is plain or compressed with gzip, bzip2, xz or zstd.`;
   return new RootguardError('unsupported_format', message);
 }
 

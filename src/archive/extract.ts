@@ -2,7 +2,7 @@
 
 import { hasCode, systemError } from '../errors.js';
 import { type Content, eachChunk } from '../files/content.js';
-import { makeTemporary, sweepLeftovers } from '../files/leftovers.js';
+import { makeTemporary, sweepLeftovers, type Temporary } from '../files/leftovers.js';
 import { parentOf } from '../files/place.js';
 import { MOST_TRIES } from '../files/version.js';
 import { open } from '../guard/contents.js';
@@ -12,14 +12,14 @@ import type { Guard } from '../guard/guard.js';
 import { lookUp } from '../guard/metadata.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { Route } from '../guard/route.js';
-import { Flag } from '../native/table.js';
-import type { Task } from '../native/task.js';
+import { settled, type Task } from '../native/task.js';
 import { removeTemporaryTree } from '../tree/remove.js';
-import { tooLarge } from './entry.js';
+import { type Entry, tooLarge } from './entry.js';
 import { readArchive } from './formats.js';
 import { checkLinks } from './links.js';
 import { Plan } from './plan.js';
 import { Publisher } from './publish.js';
+import { Skipper } from './skip.js';
 import { Stage } from './stage.js';
 import { Unpacker } from './unpack.js';
 
@@ -33,6 +33,10 @@ export interface ExtractOptions {
   strip?: number | undefined;
   /** Replace existing files. By default one in the way is `EEXIST`, and nothing is extracted. */
   overwrite?: boolean | undefined;
+  /** `'skip'` leaves unsafe entries out and lists them in `skipped`. Default: `'refuse'`. */
+  unsafe?: 'refuse' | 'skip' | undefined;
+  /** The encoding of a zip's names, such as `'cp932'`, where it does not mark them as UTF-8. */
+  encoding?: string | undefined;
 }
 
 /** What `root.extract` gives. */
@@ -41,6 +45,8 @@ export interface ExtractResult {
   files: number;
   /** The size of the content that was unpacked. */
   bytes: number;
+  /** With `unsafe: 'skip'`, the archive's names for the entries that were left out, sorted. */
+  skipped?: string[];
 }
 
 interface Destination {
@@ -81,13 +87,15 @@ function* unpack(
   guard: Guard,
   source: Content | OpenFile,
   { route, top, missing }: Destination,
-  staging: OpenFile,
+  { name, file: staging }: Temporary,
   options: ExtractOptions,
 ): Task<ExtractResult> {
   const { maxBytes = MAX_BYTES, maxEntries = MAX_ENTRIES, strip = 0 } = options;
-  const plan = new Plan(missing, route.scope, { strip, maxEntries });
+  const ignoresCase = !failed(yield* direct.stat(top, name.toUpperCase()).attempt());
+  const plan = new Plan(missing, route.scope, { strip, maxEntries, ignoresCase });
+  const skipper = new Skipper(plan, options.unsafe === 'skip');
   const stage = new Stage(staging, top, plan.directories, maxBytes);
-  const unpacker = new Unpacker(plan, stage);
+  const unpacker = new Unpacker(plan, stage, skipper);
 
   let spooled: OpenFile | undefined;
   function* spool(chunks: AsyncIterable<Buffer>): Task<OpenFile> {
@@ -101,22 +109,24 @@ function* unpack(
     });
     return file;
   }
+  function visit(entry: Entry): Task<void> {
+    route.demandWrite();
+    return unpacker.add(entry);
+  }
   try {
-    yield* readArchive(source, spool, (entry) => {
-      route.demandWrite();
-      return unpacker.add(entry);
-    });
+    yield* readArchive(source, { spool, visit, encoding: options.encoding });
   } finally {
     spooled?.release();
   }
   yield* unpacker.finish();
 
   const publisher = new Publisher(staging, top, route, options.overwrite === true);
-  const moves = yield* publisher.survey([...(plan.top.children?.values() ?? [])]);
-  yield* stage.addSymlinks(plan.symlinks, yield* checkLinks(plan, top, guard.scope));
+  const moves = yield* publisher.survey([...(plan.top.children?.values() ?? [])], skipper);
+  yield* stage.addSymlinks(plan.symlinks, yield* checkLinks(plan, top, guard.scope, skipper));
   yield* stage.finish();
-  yield* publisher.move(moves);
-  return { files: unpacker.files, bytes: stage.bytes };
+  yield* publisher.move(moves.filter((node) => node.type !== 'symlink' || plan.symlinks.has(node)));
+  const result = { files: unpacker.files - skipper.removed, bytes: stage.bytes };
+  return options.unsafe === 'skip' ? { ...result, skipped: [...skipper.names].sort() } : result;
 }
 
 function* removeStaging(top: Guard, staging: string): Task<void> {
@@ -134,9 +144,9 @@ function* extractFrom(
   const { top, route } = destination;
   try {
     yield* sweepLeftovers(top, top.size);
-    const { name, file } = yield* makeTemporary(top, route, 0o700, Flag.Directory);
+    const { name, file } = yield* makeTemporary(top, route, 0o700, true);
     try {
-      return yield* unpack(guard, source, destination, file, options);
+      return yield* unpack(guard, source, destination, { name, file }, options);
     } finally {
       yield* file.closeAfter(removeStaging(top, name));
     }
@@ -152,6 +162,8 @@ export function* extract(
   dest: string,
   options: ExtractOptions = {},
 ): Task<ExtractResult> {
+  if (options.encoding !== undefined)
+    (yield* settled(import('../text/encoding.js'))).checkEncoding(options.encoding);
   if (typeof source !== 'string') return yield* extractFrom(guard, source, dest, options);
   const file = yield* open(guard, source, { read: true, file: true });
   return yield* file.closeAfter(extractFrom(guard, file, dest, options));

@@ -1,60 +1,109 @@
-// Telling the formats apart, by their first bytes and never by a name.
+// Telling the formats apart, by their bytes and never by a name.
 import { createGunzip } from 'node:zlib';
 import { RootguardError } from '../errors.js';
 import { type Content, chunksOf } from '../files/content.js';
 import { OpenFile } from '../guard/open-file.js';
 import { settled, type Task } from '../native/task.js';
-import { unsupported, type Visit } from './entry.js';
-import { CHUNK, decompressed, Input } from './input.js';
+import { decompressed, decompressedInWorker } from './decompress.js';
+import { corrupt, unsupported, type Visit } from './entry.js';
+import { CHUNK, Input } from './input.js';
 import { readTar } from './tar.js';
 import { BLOCK, isBlank, isHeader } from './tar-header.js';
 
-const OTHERS = {
-  bzip2: '425a68',
-  xz: 'fd377a585a00',
-  zstd: '28b52ffd',
-  '7z': '377abcaf271c',
-  rar: '52617221',
+// Signatures are matched against the first bytes as hex.
+const SIGNATURES = {
+  zip: /^504b(?:0304|0506|0606|0708)/,
+  gzip: /^1f8b/,
+  bzip2: /^425a683[1-9]/,
+  xz: /^fd377a585a00/,
+  // pzstd starts with a skippable frame.
+  zstd: /^(?:28b52ffd|5.2a4d18)/,
+  '7z': /^377abcaf271c/,
+  rar: /^52617221/,
+  lzip: /^4c5a4950/,
+  lzma: /^5d0000/,
+  lz4: /^04224d18/,
+  compress: /^1f9d/,
+  ar: /^213c617263683e/,
+  cpio: /^(?:3037303730|c771)/,
+  rpm: /^edabeedb/,
 };
+type Format = keyof typeof SIGNATURES | 'tar';
 
-/** Keeps a stream in a file. A zip is read from its end, so it cannot be read as it arrives. */
-export type Spool = (chunks: AsyncIterable<Buffer>) => Task<OpenFile>;
+/** How long a script or program before a zip may be. */
+const LONGEST_STUB = 16 * 1024 * 1024;
+const LARGEST_ZSTD_WINDOW = 128 * 1024 * 1024;
 
-function* formatOf(input: Input): Task<'tar' | 'gzip' | 'zip' | undefined> {
-  const head = yield* input.peek(BLOCK);
-  if (isHeader(head) || (head.length === BLOCK && isBlank(head))) return 'tar';
-  const start = head.toString('hex', 0, 6);
-  if (start.startsWith('1f8b')) return 'gzip';
-  if (/^504b(0304|0506|0606|0708)/.test(start)) return 'zip';
-  for (const [name, signature] of Object.entries(OTHERS))
-    if (start.startsWith(signature)) throw unsupported(`The archive is in ${name} format`);
-  return undefined;
+export interface Reading {
+  /** Keeps a stream in a file. A zip is read from its end, so it cannot be read as it arrives. */
+  spool(chunks: AsyncIterable<Buffer>): Task<OpenFile>;
+  visit: Visit;
+  /** The encoding of those names in a zip that are not marked as UTF-8. */
+  encoding: string | undefined;
 }
 
-/** Passes each entry of a tar, tar.gz or zip to `visit`. */
-export function* readArchive(source: Content | OpenFile, spool: Spool, visit: Visit): Task<void> {
-  const raw = new Input(chunksOf(source));
-  let input = raw;
+function* formatOf(input: Input): Task<Format | undefined> {
+  const head = yield* input.peek(BLOCK);
+  if (isHeader(head) || (head.length === BLOCK && isBlank(head))) return 'tar';
+  const start = head.toString('hex', 0, 8);
+  const format = Object.entries(SIGNATURES).find(([, signature]) => signature.test(start))?.[0];
+  // A damaged tar must not pass for the stub of a zip that it holds.
+  if (!format && head.toString('latin1', 257, 262) === 'ustar')
+    throw corrupt('its first header fails its checksum');
+  return format as Format | undefined;
+}
+
+/** The library would refuse a larger window too, but without saying why. */
+function checkZstdWindow(head: Buffer): void {
+  const [descriptor = 0, window = 0] = head.subarray(4);
+  if (head[0] !== 0x28 || head.length < 10) return;
+  // A frame of a single segment has its content's size, from byte 5 on, in place of a window.
+  const isSingleSegment = descriptor & 0x20;
+  const content = descriptor >> 7 ? head.readUInt32LE(5) : 0;
+  const size = isSingleSegment ? content : 2 ** (7 + (window >> 3)) * (8 + (window & 7));
+  if (size > LARGEST_ZSTD_WINDOW)
+    throw unsupported('The zstd stream has a window of more than 128 MiB');
+}
+
+function* decompress(raw: Input, format: Format): Task<Input> {
+  if (format === 'gzip')
+    return new Input(decompressed(raw.rest(), createGunzip({ chunkSize: CHUNK })));
+  if (format === 'zstd') checkZstdWindow(yield* raw.peek(BLOCK));
+  else if (format !== 'xz' && format !== 'bzip2')
+    throw unsupported(`The archive is in ${format} format`);
+  return new Input(decompressedInWorker(raw.rest(), format));
+}
+
+function* readCompressedTar(raw: Input, format: Format, visit: Visit): Task<void> {
+  const input = yield* decompress(raw, format);
   try {
-    let format = yield* formatOf(raw);
-    if (format === 'zip') {
-      const { readZip } = yield* settled(import('./zip.js'));
-      const whole =
-        Buffer.isBuffer(source) || source instanceof OpenFile ? source : yield* spool(raw.rest());
-      const size = whole instanceof OpenFile ? (yield* whole.stat()).size : whole.length;
-      return yield* readZip(whole, size, visit);
-    }
-    if (format === 'gzip') {
-      input = new Input(decompressed(raw.rest(), createGunzip({ chunkSize: CHUNK })));
-      format = yield* formatOf(input);
-    }
-    if (format !== 'tar') {
-      const message = 'This is no tar, tar.gz or zip archive, or its start is damaged.';
+    if ((yield* formatOf(input)) !== 'tar') {
+      const message = `This ${format} stream holds no tar archive, or its start is damaged.`;
       throw new RootguardError('corrupt', message);
     }
-    yield* readTar(input, visit);
+    yield* readTar(input, visit, { isCompressed: true });
   } finally {
     input.close();
+  }
+}
+
+/** Passes each entry of a tar, a compressed tar or a zip to `visit`. */
+export function* readArchive(source: Content | OpenFile, reading: Reading): Task<void> {
+  const { visit, encoding } = reading;
+  const raw = new Input(chunksOf(source));
+  try {
+    const format = yield* formatOf(raw);
+    if (format === 'tar') return yield* readTar(raw, visit, { isCompressed: false });
+    if (format && format !== 'zip') return yield* readCompressedTar(raw, format, visit);
+    if (!format && !(yield* raw.peek(LONGEST_STUB)).includes('PK\x03\x04'))
+      throw new RootguardError(
+        'corrupt',
+        'This is no tar or zip archive, or its start is damaged.',
+      );
+    const { readZip } = yield* settled(import('./zip.js'));
+    const isWhole = Buffer.isBuffer(source) || source instanceof OpenFile;
+    yield* readZip(isWhole ? source : yield* reading.spool(raw.rest()), visit, encoding);
+  } finally {
     raw.close();
   }
 }

@@ -1,5 +1,4 @@
 // Reading a stream of chunks in the pieces that a format asks for.
-import type { Transform } from 'node:stream';
 import { abandon } from '../files/content.js';
 import { breathe, settled, type Task } from '../native/task.js';
 import { corrupt, type Take } from './entry.js';
@@ -38,7 +37,7 @@ export class Input {
 
   /** The next `size` bytes, or fewer at the end, which are then still to be read. */
   *peek(size: number): Task<Buffer> {
-    const head = yield* this.#gather(size);
+    const head = yield* this.upTo(size);
     if (head.length <= this.#at && head.buffer === this.#chunk.buffer) this.#at -= head.length;
     else {
       this.#chunk = Buffer.concat([head, this.#chunk.subarray(this.#at)]);
@@ -47,7 +46,8 @@ export class Input {
     return head;
   }
 
-  *#gather(size: number): Task<Buffer> {
+  /** The next `size` bytes, or fewer at the end, which last until the next call. */
+  *upTo(size: number): Task<Buffer> {
     let piece = yield* this.some(size);
     if (piece.length === size) return piece;
     const whole = Buffer.allocUnsafeSlow(size);
@@ -61,7 +61,7 @@ export class Input {
 
   /** Exactly `size` bytes, which last until the next call. */
   *exactly(size: number): Task<Buffer> {
-    const bytes = size === 0 ? EMPTY : yield* this.#gather(size);
+    const bytes = size === 0 ? EMPTY : yield* this.upTo(size);
     if (bytes.length < size) throw corrupt('it is cut short');
     return bytes;
   }
@@ -84,29 +84,5 @@ export class Input {
 
   close(): void {
     abandon(this.#chunks);
-  }
-}
-
-/** Runs `chunks` through a zlib stream, asking for each only when the one before is used up. */
-export async function* decompressed(
-  chunks: AsyncIterable<Buffer>,
-  zlib: Transform,
-): AsyncGenerator<Buffer, void> {
-  let inputError: { error: unknown } | undefined;
-  async function feed(): Promise<void> {
-    for await (const chunk of chunks) {
-      if (zlib.destroyed) return;
-      await new Promise((resolve) => zlib.write(chunk, resolve));
-    }
-    zlib.end();
-  }
-  feed().catch((error) => {
-    inputError = { error };
-    zlib.destroy();
-  });
-  try {
-    yield* zlib;
-  } catch (cause) {
-    throw inputError ? inputError.error : corrupt((cause as Error).message, { cause });
   }
 }

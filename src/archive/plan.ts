@@ -17,7 +17,7 @@ export interface Node {
   scope: Scope;
   /** The archive's name for it, or for the first entry beneath it. */
   entry: string;
-  /** A directory's entries, by `keyOf` their names. */
+  /** A directory's entries, by name, or by its `looseKey` on a disk that ignores case. */
   children: Map<string, Node> | undefined;
   /** What a symlink says. */
   target: string;
@@ -25,7 +25,8 @@ export interface Node {
   taken: 'directory' | 'other' | undefined;
 }
 
-export function keyOf(name: string): string {
+/** One spelling for all the names that some disk takes to be the same. */
+export function looseKey(name: string): string {
   return fold(name).toLowerCase();
 }
 
@@ -46,6 +47,8 @@ export function childOf(parent: Node, name: string, type: Node['type'], entry: s
 interface PlanOptions {
   strip: number;
   maxEntries: number;
+  /** Whether the disk takes names that differ only in case to be the same. */
+  ignoresCase: boolean;
 }
 
 export class Plan {
@@ -55,7 +58,7 @@ export class Plan {
   readonly dest: Node;
   /** Parents first. */
   readonly directories: Node[] = [];
-  readonly symlinks: Node[] = [];
+  readonly symlinks = new Set<Node>();
   #entries = 0;
   #implied = 0;
   #nameBytes = 0;
@@ -80,13 +83,19 @@ export class Plan {
     const its = path === entry ? 'has' : 'is a hard link to';
     if (path.length > LONGEST_NAME) throw unsafe(entry, `${its} an overlong name`);
     const { absolute, invalid } = parse(path);
-    // On Windows, `parse` has already resolved "." and "..".
-    const names = withSlashes(path).split('/');
     if (absolute || /^[a-z]:[\\/]/i.test(path)) throw unsafe(entry, `${its} an absolute name`);
-    if (names.includes('..')) throw unsafe(entry, `${its} a name with ".." in it`);
+    // On Windows, `parse` has already resolved "..", so it is looked for in the spelling.
+    if (withSlashes(path).split('/').includes('..'))
+      throw unsafe(entry, `${its} a name with ".." in it`);
     if (invalid) throw unsafe(entry, `${its} a name that cannot be used: ${invalid}`);
+    return this.split(path);
+  }
+
+  /** As `namesOf`, without judging the path. */
+  split(path: string): string[] {
     // As in tar, a leading "." counts as one of the names to strip.
-    return names
+    return withSlashes(path)
+      .split('/')
       .filter(Boolean)
       .slice(this.options.strip)
       .filter((name) => name !== '.');
@@ -96,8 +105,10 @@ export class Plan {
   admit({ name, type, target }: Entry): string[] | undefined {
     const { maxEntries, strip } = this.options;
     if (++this.#entries > maxEntries) throw tooLarge(`${maxEntries} entries`, { maxEntries });
-    const names = this.namesOf(name, name);
     this.#countName(name.length + target.length);
+    // Dropbox, for one, starts its zips with this entry, which can only mean the destination.
+    if (name === '/' && type === 'directory') return undefined;
+    const names = this.namesOf(name, name);
     if (type === 'special') throw unsafe(name, 'is a device, FIFO or socket');
     if (names.length === 0 && type !== 'directory' && strip === 0)
       throw unsafe(name, 'would replace the destination itself');
@@ -113,7 +124,7 @@ export class Plan {
     for (const [i, name] of names.entries()) {
       const isLast = i === names.length - 1;
       const wanted = isLast ? type : 'directory';
-      const known = node.children?.get(keyOf(name));
+      const known = node.children?.get(this.#keyOf(name));
       if (known) this.#checkSame(known, name, wanted, entry);
       else if (!isLast && ++this.#implied > Math.max(maxEntries, FEWEST_IMPLIED))
         throw tooLarge(`${maxEntries} entries`, { maxEntries });
@@ -128,12 +139,27 @@ export class Plan {
     let node: Node | undefined = this.dest;
     for (const name of names) {
       if (node.type === 'symlink') throw unsafe(entry, 'is a hard link through a symlink');
-      node = node.children?.get(keyOf(name));
+      node = node.children?.get(this.#keyOf(name));
       if (node?.name !== name) return undefined;
     }
     if (node === this.dest) return undefined;
     if (node.type === 'directory') throw unsafe(entry, 'is a hard link to a directory');
     return node;
+  }
+
+  /** Takes `node` and all beneath it out of the tree, and gives the files and links among them. */
+  remove(node: Node): Node[] {
+    node.parent?.children?.delete(this.#keyOf(node.name));
+    const removed = [node];
+    for (const each of removed) {
+      this.symlinks.delete(each);
+      for (const child of each.children?.values() ?? []) removed.push(child);
+    }
+    return removed.filter(({ type }) => type !== 'directory');
+  }
+
+  #keyOf(name: string): string {
+    return this.options.ignoresCase ? looseKey(name) : name;
   }
 
   #checkRules(names: string[], entry: string): void {
@@ -153,7 +179,7 @@ export class Plan {
   #checkSame(known: Node, name: string, type: Node['type'], entry: string): void {
     const other = shown(known.entry);
     if (known.name !== name)
-      throw unsafe(entry, `collides with ${other} on disks that ignore case or Unicode form`);
+      throw unsafe(entry, `collides with ${other} on this disk, which ignores case`);
     if (known.type === type) return;
     if (known.type === 'symlink') throw unsafe(entry, `would be written through the link ${other}`);
     if (type === 'symlink') throw unsafe(entry, `is a link in the place of ${other}`);
@@ -165,9 +191,9 @@ export class Plan {
   #make(parent: Node, name: string, type: Node['type'], entry: string): Node {
     const node = childOf(parent, name, type, entry);
     this.#countName(node.path.length);
-    parent.children?.set(keyOf(name), node);
+    parent.children?.set(this.#keyOf(name), node);
     if (type === 'directory') this.directories.push(node);
-    if (type === 'symlink') this.symlinks.push(node);
+    if (type === 'symlink') this.symlinks.add(node);
     return node;
   }
 

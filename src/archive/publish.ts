@@ -12,6 +12,7 @@ import { under } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
 import { unsafe } from './entry.js';
 import type { Node } from './plan.js';
+import type { Skipper } from './skip.js';
 
 const W_OK = 2;
 
@@ -50,7 +51,7 @@ export class Publisher {
   }
 
   /** Looks at the places of `nodes`, refuses every conflict, and gives the nodes to rename. */
-  *survey(nodes: Node[]): Task<Node[]> {
+  *survey(nodes: Node[], skipper?: Skipper): Task<Node[]> {
     const { top } = this;
     const moves: Node[] = [];
     for (let level = nodes; level.length > 0; ) {
@@ -58,9 +59,14 @@ export class Publisher {
         level.map(({ path }) => direct.stat(top, path, { noFollow: true, sameMount: true })),
       );
       level = level.flatMap((node, i) => {
-        if (this.#merges(node, found[i] as Stats | Failure))
-          return [...(node.children?.values() ?? [])];
-        moves.push(node);
+        try {
+          if (this.#merges(node, found[i] as Stats | Failure))
+            return [...(node.children?.values() ?? [])];
+          moves.push(node);
+        } catch (error) {
+          if (!skipper?.skips(error)) throw error;
+          skipper.remove(node);
+        }
         return [];
       });
     }

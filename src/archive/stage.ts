@@ -133,8 +133,8 @@ export class Stage {
     } else this.#check(node, linked);
   }
 
-  addSymlinks(links: readonly Node[], toDirectories: Set<Node>): Task<void> {
-    const jobs = links.map((node): Job => {
+  addSymlinks(links: Iterable<Node>, toDirectories: Set<Node>): Task<void> {
+    const jobs = [...links].map((node): Job => {
       const toDirectory = toDirectories.has(node);
       return [node, direct.symlink(this.directory, node.path, node.target, { toDirectory })];
     });

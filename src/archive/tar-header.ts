@@ -67,7 +67,14 @@ export function readRecords(bytes: Buffer, records: Map<string, string>): void {
     if (equals < 0 || equals >= end || bytes[end - 1] !== 0x0a)
       throw corrupt('a pax header is malformed');
     const key = bytes.toString('latin1', space + 1, equals);
-    if (/^(path|linkpath|size|mtime|GNU\.sparse\.(name|major|map|size|realsize))$/.test(key))
+    if (key === 'GNU.sparse.offset' || key === 'GNU.sparse.numbytes') {
+      // Version 0.0 of sparse files repeats these two, where 0.1 lists their values in one record.
+      const [before, value] = [
+        records.get('GNU.sparse.map'),
+        textAt(bytes, equals + 1, end - equals - 2),
+      ];
+      records.set('GNU.sparse.map', before ? `${before},${value}` : value);
+    } else if (/^(path|linkpath|size|mtime|GNU\.sparse\.(name|major|map|size|realsize))$/.test(key))
       records.set(key, fromBytes(bytes.subarray(equals + 1, end - 1)));
     at = end;
   }

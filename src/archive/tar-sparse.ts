@@ -38,7 +38,7 @@ export function* paxSparse(input: Input, pax: Map<string, string>, size: number)
   let stored = size;
   if (listed !== undefined) for (const value of listed.split(',')) add(map, value);
   else if (pax.get('GNU.sparse.major') !== '1')
-    throw unsupported('The archive holds a sparse file in an old format');
+    throw unsupported('The archive holds a sparse file in an unknown format');
   else {
     const wanted = (): boolean => map.length <= 2 * (map[0] ?? 0);
     for (let rest = ''; wanted(); stored -= BLOCK) {

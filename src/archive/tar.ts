@@ -51,11 +51,17 @@ class Tar {
   constructor(
     readonly input: Input,
     readonly visit: Visit,
+    readonly isCompressed: boolean,
   ) {}
 
   *read(): Task<void> {
     for (let last: string | undefined; ; ) {
-      const header = yield* this.input.exactly(BLOCK);
+      const header = yield* this.input.upTo(BLOCK);
+      if (header.length < BLOCK) {
+        // Some programs write no end blocks. Only a compressed stream can show that it is whole.
+        if (this.isCompressed && isBlank(header)) return yield* this.#end();
+        throw corrupt('it is cut short');
+      }
       if (!isHeader(header)) {
         if (isBlank(header)) return yield* this.#end();
         const which = last === undefined ? 'a header' : `the header after ${shown(last)}`;
@@ -123,7 +129,7 @@ class Tar {
   *#end(): Task<void> {
     if (this.#next.size > 0) throw corrupt('it ends between a long name and its entry');
     if (!isBlank(yield* this.input.peek(BLOCK))) throw corrupt('a header has been wiped');
-    // Gzip's checksum comes only at the very end.
+    // A compressed stream's checksum comes only at the very end.
     for (let piece = yield* this.input.some(CHUNK); piece.length > 0; ) {
       this.#countOverhead(piece.length);
       piece = yield* this.input.some(CHUNK);
@@ -131,6 +137,10 @@ class Tar {
   }
 }
 
-export function readTar(input: Input, visit: Visit): Task<void> {
-  return new Tar(input, visit).read();
+export function readTar(
+  input: Input,
+  visit: Visit,
+  { isCompressed }: { isCompressed: boolean },
+): Task<void> {
+  return new Tar(input, visit, isCompressed).read();
 }

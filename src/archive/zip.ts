@@ -1,25 +1,29 @@
 // Zip. yauzl reads the directory and the headers; zlib inflates.
+
 import { isUtf8 } from 'node:buffer';
 import { crc32, createInflateRaw, inflateRawSync } from 'node:zlib';
 import yauzl from 'yauzl';
 import { hasCode, RootguardError } from '../errors.js';
 import { eachChunk } from '../files/content.js';
-import { OpenFile } from '../guard/open-file.js';
+import type { OpenFile } from '../guard/open-file.js';
 import { fromBytes } from '../native/names.js';
-import { breathe, runAsync, settled, type Task } from '../native/task.js';
+import { breathe, settled, type Task } from '../native/task.js';
+import { decodeExactly } from '../text/encoding.js';
+import { decompressed } from './decompress.js';
 import {
   corrupt,
   type Entry,
   LONGEST_TARGET,
   shown,
   type Take,
-  unsafe,
   unsupported,
   type Visit,
 } from './entry.js';
-import { CHUNK, decompressed } from './input.js';
+import { CHUNK } from './input.js';
+import { ZipBytes } from './zip-bytes.js';
 
 const UTF8_FLAG = 0x800;
+const UNICODE_PATH = 0x7075;
 const UNIX_HOSTS = [3, 19];
 const ENTRIES_PER_BREATH = 256;
 /** By the top four bits of a Unix mode. */
@@ -31,52 +35,6 @@ const TYPES: Record<number, Entry['type']> = {
   10: 'symlink',
   12: 'special',
 };
-
-/** The archive's bytes. Two windows serve reads, which alternate between directory and data. */
-class Bytes extends yauzl.RandomAccessReader {
-  #windows: { start: number; bytes: Buffer }[] = [];
-
-  constructor(
-    readonly source: Buffer | OpenFile,
-    readonly size: number,
-  ) {
-    super();
-  }
-
-  /** At most CHUNK bytes. */
-  async at(start: number, length: number): Promise<Buffer> {
-    if (start + length > this.size) throw corrupt('it is cut short');
-    if (!(this.source instanceof OpenFile)) return this.source.subarray(start, start + length);
-    let window = this.#windows.find(
-      (held) => start >= held.start && start + length <= held.start + held.bytes.length,
-    );
-    if (!window) {
-      const spare = this.#windows.splice(1)[0]?.bytes;
-      const room = spare?.length === CHUNK ? spare : Buffer.allocUnsafe(CHUNK);
-      const count = await runAsync(this.source.read(room, start));
-      if (count < length) throw corrupt('it is cut short');
-      window = { start, bytes: room.subarray(0, count) };
-    }
-    if (window !== this.#windows[0]) this.#windows = [window, ...this.#windows.slice(0, 1)];
-    return window.bytes.subarray(start - window.start, start - window.start + length);
-  }
-
-  async *between(start: number, end: number): AsyncGenerator<Buffer, void> {
-    for (let at = start; at < end; at += CHUNK) yield this.at(at, Math.min(CHUNK, end - at));
-  }
-
-  override read(
-    buffer: Buffer,
-    offset: number,
-    length: number,
-    position: number,
-    done: (error: Error | null, count?: number) => void,
-  ): void {
-    this.at(position, length)
-      .then((bytes) => done(null, bytes.copy(buffer, offset)))
-      .catch(done);
-  }
-}
 
 /** yauzl's own errors have no code, and all mean damage. */
 function parsed<T>(promise: Promise<T>): Task<T> {
@@ -90,10 +48,28 @@ function parsed<T>(promise: Promise<T>): Task<T> {
   );
 }
 
-function nameOf({ fileNameRaw, extraFields }: yauzl.Entry): string {
-  // Many programs write UTF-8 without saying so, and hardly any CP437 text is valid UTF-8.
-  const flags = isUtf8(fileNameRaw) ? UTF8_FLAG : 0;
-  return yauzl.getFileNameLowLevel(flags, fileNameRaw, extraFields, false);
+/** The name in Info-ZIP's extra field, unless a program that ignores it has renamed the entry. */
+function unicodeNameOf({ fileNameRaw, extraFields }: yauzl.Entry): Buffer | undefined {
+  const data = extraFields.find(({ id }) => id === UNICODE_PATH)?.data;
+  const isCurrent = data && data.length > 5 && data.readUInt32LE(1) === crc32(fileNameRaw);
+  return isCurrent && isUtf8(data.subarray(5)) ? data.subarray(5) : undefined;
+}
+
+/** A name or a link's target as text, if it is valid in the encoding that applies to it. */
+function textOf(bytes: Buffer, record: yauzl.Entry, encoding?: string): string | undefined {
+  // Many programs write UTF-8 without marking it, so that is the default for unmarked names too.
+  const mayBeUtf8 = !encoding || record.generalPurposeBitFlag & UTF8_FLAG;
+  if (mayBeUtf8 && isUtf8(bytes)) return bytes.toString();
+  return encoding ? decodeExactly(bytes, encoding) : undefined;
+}
+
+function nameOf(record: yauzl.Entry, encoding?: string): string {
+  const name = unicodeNameOf(record)?.toString() ?? textOf(record.fileNameRaw, record, encoding);
+  // Only now is a backslash known to be one. In CP932 its byte is also half of other characters.
+  if (name !== undefined) return name.replaceAll('\\', '/');
+  const entry = record.fileNameRaw.toString();
+  const message = `The name ${shown(entry)} in the zip is not valid ${encoding ?? 'UTF-8'}. Nothing was extracted. Pass the encoding of its names as the option "encoding", such as 'cp437', 'cp932' or 'gbk'.`;
+  throw new RootguardError('unsupported_format', message, { entry });
 }
 
 /** Gives nothing if the result would be large. */
@@ -111,8 +87,9 @@ class Zip {
   #unread: number;
 
   constructor(
-    readonly bytes: Bytes,
+    readonly bytes: ZipBytes,
     readonly file: yauzl.ZipFile,
+    readonly encoding: string | undefined,
   ) {
     this.#unread = bytes.size;
   }
@@ -157,8 +134,19 @@ class Zip {
     if (this.#unread < 0) throw corrupt('its entries overlap');
   }
 
+  /** A target that is too long for any link is not read. The empty one is refused in its place. */
+  *#targetOf(record: yauzl.Entry, name: string): Task<string> {
+    if (record.uncompressedSize > LONGEST_TARGET) return '';
+    let bytes = Buffer.alloc(0);
+    yield* this.#read(record, name, (chunk): undefined => {
+      bytes = Buffer.concat([bytes, chunk]);
+      if (bytes.length > LONGEST_TARGET) throw corrupt(`${shown(name)} is longer than it states`);
+    });
+    return textOf(bytes, record, this.encoding) ?? fromBytes(bytes);
+  }
+
   *entryOf(record: yauzl.Entry): Task<Entry> {
-    const name = nameOf(record);
+    const name = nameOf(record, this.encoding);
     const unix = UNIX_HOSTS.includes(record.versionMadeBy >> 8)
       ? record.externalFileAttributes >>> 16
       : 0;
@@ -167,24 +155,18 @@ class Zip {
     const stated = (!wasPiped && TYPES[unix >> 12]) || 'file';
     const type = stated === 'file' && name.endsWith('/') ? 'directory' : stated;
     const read = (take: Take): Task<void> => this.#read(record, name, take);
-    let target = Buffer.alloc(0);
-    if (type === 'symlink') {
-      yield* read((chunk): undefined => {
-        target = Buffer.concat([target, chunk]);
-        if (target.length > LONGEST_TARGET) throw unsafe(name, 'is a link with an overlong target');
-      });
-    }
+    const target = type === 'symlink' ? yield* this.#targetOf(record, name) : '';
     const mode = unix & 0o777 || (type === 'directory' ? 0o777 : 0o666);
     const mtime = record.getLastModDate().getTime() / 1000;
-    return { name, type, mode, mtime, target: fromBytes(target), read };
+    return { name, type, mode, mtime, target, read };
   }
 }
 
-export function* readZip(source: Buffer | OpenFile, size: number, visit: Visit): Task<void> {
-  const bytes = new Bytes(source, size);
+export function* readZip(source: Buffer | OpenFile, visit: Visit, encoding?: string): Task<void> {
+  const bytes = yield* settled(ZipBytes.of(source));
   const options = { decodeStrings: false, validateEntrySizes: false, autoClose: false };
-  const file = yield* parsed(yauzl.fromRandomAccessReaderPromise(bytes, size, options));
-  const zip = new Zip(bytes, file);
+  const file = yield* parsed(yauzl.fromRandomAccessReaderPromise(bytes, bytes.size, options));
+  const zip = new Zip(bytes, file, encoding);
   const records = file.eachEntry();
   for (let count = 1; ; count++) {
     const next = yield* parsed(records.next());

@@ -1,6 +1,6 @@
 // Checking what callers pass to `write`, `edit` and `extract`.
 import { RootguardError } from '../errors.js';
-import { AMOUNT, BOOLEAN, isObject, kind, readOptions, required } from '../options.js';
+import { AMOUNT, BOOLEAN, isObject, kind, oneOf, readOptions, required } from '../options.js';
 import type { Edit } from '../text/splice.js';
 
 const isText = (value: unknown): boolean => typeof value === 'string' && value.isWellFormed();
@@ -28,7 +28,14 @@ const OPTIONS = {
     lockTimeout: AMOUNT,
     encoding: ENCODING,
   },
-  extract: { maxBytes: AMOUNT, maxEntries: AMOUNT, strip: AMOUNT, overwrite: BOOLEAN },
+  extract: {
+    maxBytes: AMOUNT,
+    maxEntries: AMOUNT,
+    strip: AMOUNT,
+    overwrite: BOOLEAN,
+    unsafe: oneOf('refuse', 'skip'),
+    encoding: ENCODING,
+  },
 };
 const EDIT = {
   oldText: required(

@@ -1,4 +1,5 @@
 // Archives that no ordinary program would write.
+import { execFileSync } from 'node:child_process';
 import { crc32, deflateRawSync } from 'node:zlib';
 
 const octal = (value, digits) => value.toString(8).padStart(digits, '0');
@@ -32,6 +33,12 @@ export function tarEntry({ data = '', ...fields }) {
 
 export const tar = (entries) => Buffer.concat([...entries.map(tarEntry), Buffer.alloc(1024)]);
 
+/** Runs `bytes` through a program such as `xz`, or `xz -9`. */
+export function compress(command, bytes) {
+  const [program, ...args] = command.split(' ');
+  return execFileSync(program, ['-c', ...args], { input: bytes, maxBuffer: Infinity });
+}
+
 export const file = (name, data = name, mode = 0o644) => ({ name, data, mode });
 export const directory = (name, mode = 0o755) => ({ name, type: '5', mode });
 export const symlink = (name, target) => ({ name, type: '2', target, mode: 0o777 });
@@ -56,17 +63,18 @@ export function zip(entries) {
   for (const entry of entries) {
     const { type = '0', mode = 0o644, flags = 0, method = 8 } = entry;
     const name = Buffer.from(entry.name);
+    const extra = entry.extra ?? Buffer.alloc(0);
     const data = Buffer.from(entry.target ?? entry.data ?? '');
     const packed = entry.packed ?? (method === 8 ? deflateRawSync(data) : data);
     // biome-ignore format: the fields that both headers have
     const shared = fields([2, 20], [2, flags], [2, method], [4, 0x5821_0000], [4, crc32(data)],
-      [4, packed.length], [4, entry.size ?? data.length], [2, name.length], [2, 0]);
+      [4, packed.length], [4, entry.size ?? data.length], [2, name.length], [2, extra.length]);
     const attributes = (UNIX_TYPES[type] | mode) * 0x10000;
     const tail = fields([6, 0], [4, attributes], [4, entry.offset ?? at]);
-    records.push(fields([4, 0x02014b50], [2, 0x0314]), shared, tail, name);
+    records.push(fields([4, 0x02014b50], [2, 0x0314]), shared, tail, name, extra);
     if (entry.offset !== undefined) continue;
-    bodies.push(fields([4, 0x04034b50]), shared, name, packed);
-    at += 30 + name.length + packed.length;
+    bodies.push(fields([4, 0x04034b50]), shared, name, extra, packed);
+    at += 30 + name.length + extra.length + packed.length;
   }
   const list = Buffer.concat(records);
   const count = [2, entries.length];

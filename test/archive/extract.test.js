@@ -93,15 +93,6 @@ test('backslashes in a zip separate names', async () => {
   expect(snapshot(dir)).toEqual({ docs: {}, 'docs/a.txt': 'A' });
 });
 
-test('an unflagged zip name is UTF-8 if it can be, and CP437 if not', async () => {
-  const { root, dir } = setUp();
-  await root.extract(
-    zip([file('日記.txt', 'a'), file(Buffer.from('\x81ber.txt', 'latin1'), 'b')]),
-    '.',
-  );
-  expect(snapshot(dir)).toEqual({ '日記.txt': 'a', 'über.txt': 'b' });
-});
-
 test('names that mean something to JavaScript or to a format are just names', async () => {
   const { root, dir } = setUp();
   const names = ['PK\x03\x04'.slice(0, isWindows ? 2 : 4), '__proto__', 'constructor'];

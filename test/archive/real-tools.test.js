@@ -61,6 +61,7 @@ async function expectSameTree(source, make, unpack) {
 
 const TAR = 'tar --no-same-permissions -xf "$1"';
 const UNZIP = 'unzip -q "$1"';
+const AFTER_SCRIPT = `zip -qry "$1.zip" .; echo '#!/bin/sh' | cat - "$1.zip"`;
 const COMMIT = 'git init -q; git add -A; git -c user.name=t -c user.email=t@t commit -qm t';
 const python = (setting, method, target = 'sys.argv[1]') => `python3 -c '
 import os, sys, zipfile
@@ -75,6 +76,9 @@ describe.skipIf(!isLinux)('the tree is the same as with tar and unzip', () => {
   test.each([
     ['GNU tar', 'tar --format=gnu -cf "$1" .', TAR],
     ['GNU tar, gzipped', 'tar -czf "$1" *', TAR],
+    ['GNU tar, xz', 'tar -cJf "$1" .', TAR],
+    ['GNU tar, bzip2', 'tar -cjf "$1" .', TAR],
+    ['GNU tar, zstd', 'tar --zstd -cf "$1" .', TAR],
     ['GNU tar, pax', 'tar --format=pax -cf "$1" .', TAR],
     ['GNU tar, ustar', 'tar --format=ustar -cf "$1" .', TAR],
     ['GNU tar, v7', 'tar --format=v7 --exclude=long-directory -cf "$1" .', TAR],
@@ -86,6 +90,13 @@ describe.skipIf(!isLinux)('the tree is the same as with tar and unzip', () => {
     ['Info-ZIP, zip64', 'zip -qry -fz "$1" .', UNZIP],
     // Debian's zip refuses to write a link to a pipe.
     ['Info-ZIP, to a pipe', 'zip -qr - . -x dangling | cat >"$1"', UNZIP],
+    ['Info-ZIP, after a script', `${AFTER_SCRIPT} >"$1"`, `${UNZIP} || [ $? = 1 ]`],
+    [
+      'Info-ZIP, after a script, with offsets adjusted',
+      `${AFTER_SCRIPT} >"$1"; zip -qA "$1"`,
+      UNZIP,
+    ],
+    ['Info-ZIP, before a newline', 'zip -qry "$1" .; echo >>"$1"', UNZIP],
     ['zipfile, stored', python('', 'ZIP_STORED'), UNZIP],
     [
       'zipfile, zip64',
@@ -95,7 +106,12 @@ describe.skipIf(!isLinux)('the tree is the same as with tar and unzip', () => {
     ['zipfile, to a pipe', `${python('', 'ZIP_DEFLATED', 'sys.stdout.buffer')} | cat >"$1"`, UNZIP],
   ])('%s', (_, make, unpack) => expectSameTree(project(), make, unpack));
 
-  test.each(['--format=gnu', '--format=pax', '--format=pax --sparse-version=0.1'])(
+  test.each([
+    '--format=gnu',
+    '--format=pax',
+    '--format=pax --sparse-version=0.1',
+    '--format=pax --sparse-version=0.0',
+  ])(
     'GNU tar %s, with holes, long links, old times and names that are not UTF-8',
     async (format) => {
       const dir = plant(scratch(), { [LONG]: '', far: { link: LONG }, old: '' });

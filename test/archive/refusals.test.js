@@ -38,9 +38,6 @@ describe.each([
     ['a link that is given again', [symlink('l', '../..'), symlink('l', '.')]],
     ['a link that climbs out past missing names', [symlink('out', 'no/such/../../..')]],
     ['a chain through a dangling link', [symlink('l', 'no/such'), symlink('out', 'l/../../..')]],
-    ['names that differ by case', [file('README'), file('readme')]],
-    ['directories that differ by case', [file('Docs/a'), file('docs/b')]],
-    ['names that differ by normal form', [file('\u00e9'), file('e\u0301')]],
     ['a character device', [{ name: 'null', type: '3' }]],
     ['a block device', [{ name: 'sda', type: '4' }]],
     ['a FIFO', [{ name: 'pipe', type: '6' }]],
@@ -272,7 +269,7 @@ describe('damage', () => {
   });
 
   test.each([
-    [/xz/, Buffer.from('fd377a585a000004', 'hex')],
+    [/7z/, Buffer.from('377abcaf271c0004', 'hex')],
     [/encrypted/, zip([{ ...fine, flags: 1 }])],
     [/method 12/, zip([{ ...fine, method: 12 }])],
   ])('what cannot be read is named: %s', async (message, archive) => {
