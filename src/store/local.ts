@@ -22,7 +22,7 @@ import { removeEmpty, removeFiles } from '../tree/prune.js';
 import { removeDirectory } from '../tree/remove.js';
 import type { Duration } from './duration.js';
 import { Folder } from './folder.js';
-import { idOf, type PutOptions, RECORD, type Store } from './store.js';
+import { type ByteRange, idOf, type PutOptions, RECORD, type Store } from './store.js';
 
 function inRun<T>(store: Guard, id: string, use: (run: Guard) => Task<T>): Task<T | undefined> {
   return ifPresent(within(store, new Route(store, 'read', 'open', id), { noFollow: true }, use));
@@ -30,9 +30,9 @@ function inRun<T>(store: Guard, id: string, use: (run: Guard) => Task<T>): Task<
 
 export { directoriesIn, removeEmpty };
 
-async function* chunksThenClose(file: OpenFile): AsyncGenerator<Buffer> {
+async function* chunksThenClose(file: OpenFile, { start, end }: ByteRange): AsyncGenerator<Buffer> {
   try {
-    yield* file.chunks();
+    yield* file.chunks({ start, end: end + 1 });
   } finally {
     file.release();
   }
@@ -106,11 +106,15 @@ export class LocalStore implements Store {
     await this.folder.run((store) => writeAtomic(store, key, chunks, { mode }));
   }
 
-  async get(key: string): Promise<AsyncIterable<Uint8Array> | undefined> {
+  get(key: string): Promise<AsyncIterable<Uint8Array> | undefined> {
+    return this.getRange(key, { start: 0, end: Infinity });
+  }
+
+  async getRange(key: string, range: ByteRange): Promise<AsyncIterable<Uint8Array> | undefined> {
     const file = await this.folder.run((store) =>
       ifPresent(open(store, key, { read: true, file: true })),
     );
-    return file && chunksThenClose(file);
+    return file && chunksThenClose(file, range);
   }
 
   async *list(id: string): AsyncIterable<string> {

@@ -1,20 +1,15 @@
 // rootguard/s3: a store in a bucket, for any number of machines.
-import {
-  AbortMultipartUploadCommand,
-  DeleteObjectCommand,
-  DeleteObjectsCommand,
-  GetObjectCommand,
-  ListMultipartUploadsCommand,
-  ListObjectsV2Command,
-  type ListObjectsV2CommandOutput,
-  PutObjectCommand,
-  type S3Client,
-} from '@aws-sdk/client-s3';
-import { ANYTHING, kind, readOptions, required, STRING } from '../options.js';
+
+import { DeleteObjectsCommand, GetObjectCommand, type S3Client } from '@aws-sdk/client-s3';
+import { RootguardError } from '../errors.js';
+import { ANYTHING, kind, readOptions, required } from '../options.js';
 import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
-import { deadline, withIdleTimeout, withTimeout } from './s3-timeouts.js';
-import { upload } from './s3-upload.js';
-import { idOf, type PutOptions, RECORD, type Store } from './store.js';
+import { ABSENT, Bucket, ignoring } from './s3/bucket.js';
+import { probe, type Server } from './s3/probe.js';
+import { deadline, withIdleTimeout, withTimeout } from './s3/timeouts.js';
+import { abortAll, markersOf, unfinishedKeys } from './s3/unfinished.js';
+import { upload } from './s3/upload.js';
+import { type ByteRange, idOf, type PutOptions, RECORD, type Store } from './store.js';
 
 /** Options of `s3Store`. */
 export interface S3StoreOptions {
@@ -27,6 +22,9 @@ export interface S3StoreOptions {
   lease?: Duration | undefined;
 }
 
+const LONGEST_KEY = 1024;
+// This leaves room for every key that rootguard itself makes up.
+const LONGEST_PREFIX = 512;
 const KINDS = {
   client: required(
     kind(
@@ -35,72 +33,53 @@ const KINDS = {
     ),
   ),
   bucket: required(kind('a bucket name', (name) => typeof name === 'string' && name !== '')),
-  prefix: STRING,
+  prefix: kind(
+    `a string of at most ${LONGEST_PREFIX} bytes with no "." or ".." folder, such as "agents/"`,
+    (prefix) =>
+      typeof prefix === 'string' &&
+      Buffer.byteLength(prefix) <= LONGEST_PREFIX &&
+      !/(?:^|\/)\.\.?(?:\/|$)/.test(prefix),
+  ),
   lease: ANYTHING,
 };
 const KEYS_PER_DELETE = 1000;
-const ABSENT = ['NoSuchKey'];
-const CONFLICT = [...ABSENT, 'PreconditionFailed', 'ConditionalRequestConflict'];
-
-async function ignoring<T>(names: string[], request: Promise<T>): Promise<T | undefined> {
-  try {
-    return await request;
-  } catch (error) {
-    if (names.includes((error as Error).name)) return undefined;
-    throw error;
-  }
-}
 
 class S3Store implements Store {
+  readonly #bucket: Bucket;
+  #server: Promise<Server> | undefined;
+
   constructor(
-    private readonly client: S3Client,
-    private readonly bucket: string,
-    private readonly prefix: string,
+    bucket: Bucket,
     readonly lease: Duration,
-  ) {}
-
-  #at(key: string): { Bucket: string; Key: string } {
-    return { Bucket: this.bucket, Key: this.prefix + key };
+  ) {
+    this.#bucket = bucket;
   }
 
-  async *#pages(folder: string, Delimiter?: string): AsyncGenerator<ListObjectsV2CommandOutput> {
-    const query = { Bucket: this.bucket, Prefix: this.prefix + folder, Delimiter };
-    let ContinuationToken: string | undefined;
-    do {
-      const command = new ListObjectsV2Command({ ...query, ContinuationToken });
-      const page = await this.client.send(command, deadline());
-      yield page;
-      ContinuationToken = page.NextContinuationToken;
-    } while (ContinuationToken);
+  /** Only writers probe, so that reading needs no right to write. A failure is not remembered. */
+  #probed(): Promise<Server> {
+    this.#server ??= probe(this.#bucket).catch((error) => {
+      this.#server = undefined;
+      throw error;
+    });
+    return this.#server;
   }
 
-  async *#unfinished(id: string): AsyncGenerator<{ key: string; UploadId: string | undefined }> {
-    const query = { Bucket: this.bucket, Prefix: `${this.prefix}${id}/` };
-    for (let after = {}; ; ) {
-      const command = new ListMultipartUploadsCommand({ ...query, ...after });
-      const page = await this.client.send(command, deadline());
-      for (const { Key = '', UploadId } of page.Uploads ?? [])
-        yield { key: Key.slice(this.prefix.length), UploadId };
-      if (!page.IsTruncated) return;
-      after = { KeyMarker: page.NextKeyMarker, UploadIdMarker: page.NextUploadIdMarker };
-    }
+  #excessOf(key: string): number {
+    return Buffer.byteLength(this.#bucket.at(key).Key) - LONGEST_KEY;
   }
 
   url(key: string): string {
-    return `s3://${this.bucket}/${this.prefix}${key}`;
+    return this.#bucket.url(key);
   }
 
   async *ids(): AsyncIterable<string> {
-    for await (const page of this.#pages('', '/'))
+    for await (const page of this.#bucket.pages('', '/'))
       for (const { Prefix = '' } of page.CommonPrefixes ?? [])
-        yield Prefix.slice(this.prefix.length, -1);
+        yield Prefix.slice(this.#bucket.prefix.length, -1);
   }
 
-  async readRecord(id: string): Promise<{ text: string; version: string } | undefined> {
-    const command = new GetObjectCommand(this.#at(`${id}/${RECORD}`));
-    const found = await ignoring(ABSENT, this.client.send(command, deadline()));
-    if (!found?.Body) return undefined;
-    return { text: await found.Body.transformToString(), version: found.ETag as string };
+  readRecord(id: string): Promise<{ text: string; version: string } | undefined> {
+    return this.#bucket.readText(`${id}/${RECORD}`);
   }
 
   async writeRecord(
@@ -108,55 +87,73 @@ class S3Store implements Store {
     text: string,
     ifVersion: string | null,
   ): Promise<string | undefined> {
-    const command = new PutObjectCommand({
-      ...this.#at(`${id}/${RECORD}`),
-      ...(ifVersion === null ? { IfNoneMatch: '*' } : { IfMatch: ifVersion }),
-      ContentType: 'application/json',
-      Body: text,
-    });
-    return (await ignoring(CONFLICT, this.client.send(command, deadline())))?.ETag;
+    const { matchNeedsObject } = await this.#probed();
+    if (ifVersion !== null && !matchNeedsObject && !(await this.readRecord(id))) return undefined;
+    const condition = ifVersion === null ? { IfNoneMatch: '*' } : { IfMatch: ifVersion };
+    return this.#bucket.writeText(`${id}/${RECORD}`, text, condition);
   }
 
   async deleteRecord(id: string, ifVersion: string): Promise<void> {
     // Not every server honours a condition on a delete.
     if ((await this.readRecord(id))?.version !== ifVersion) return;
-    const command = new DeleteObjectCommand({ ...this.#at(`${id}/${RECORD}`), IfMatch: ifVersion });
-    await ignoring(CONFLICT, this.client.send(command, deadline()));
+    await this.#bucket.deleteText(`${id}/${RECORD}`, ifVersion);
   }
 
-  put(key: string, chunks: AsyncIterable<Uint8Array>, options: PutOptions): Promise<void> {
-    return upload(this.client, this.#at(key), chunks, options);
+  async put(key: string, chunks: AsyncIterable<Uint8Array>, options: PutOptions): Promise<void> {
+    const excess = this.#excessOf(key);
+    if (excess > 0) {
+      const message = `The key of ${this.url(key)} is longer than the 1,024 bytes that S3 allows. Shorten the file's path by ${excess} bytes.`;
+      throw new RootguardError('limit_exceeded', message, { url: this.url(key) });
+    }
+    await upload(this.#bucket, key, chunks, options);
   }
 
-  async get(key: string, signal?: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
+  async #download(
+    key: string,
+    Range: string | undefined,
+    signal: AbortSignal | undefined,
+  ): Promise<AsyncIterable<Uint8Array> | undefined> {
     const timeout = new AbortController();
     const abortSignal = signal ? AbortSignal.any([signal, timeout.signal]) : timeout.signal;
-    const request = this.client.send(new GetObjectCommand(this.#at(key)), { abortSignal });
-    const body = (await withTimeout(timeout, ignoring(ABSENT, request)))?.Body;
+    const command = new GetObjectCommand({ ...this.#bucket.at(key), Range });
+    const request = this.#bucket.client.send(command, { abortSignal });
+    // An object that ends before the range starts is not the one that was stored.
+    const body = (await withTimeout(timeout, ignoring([...ABSENT, 'InvalidRange'], request)))?.Body;
     return body && withIdleTimeout(timeout, body as AsyncIterable<Uint8Array>);
   }
 
-  async *list(id: string): AsyncIterable<string> {
-    for await (const page of this.#pages(`${id}/`)) {
-      const keys = (page.Contents ?? []).map(({ Key = '' }) => Key.slice(this.prefix.length));
-      yield* keys.filter((key) => key !== `${id}/${RECORD}`);
-    }
-    for await (const { key } of this.#unfinished(id)) yield key;
+  get(key: string, signal?: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
+    return this.#download(key, undefined, signal);
   }
 
-  async delete(keys: readonly string[]): Promise<void> {
+  getRange(
+    key: string,
+    { start, end }: ByteRange,
+    signal?: AbortSignal,
+  ): Promise<AsyncIterable<Uint8Array> | undefined> {
+    return this.#download(key, `bytes=${start}-${end}`, signal);
+  }
+
+  async *list(id: string): AsyncIterable<string> {
+    const unfinished = await unfinishedKeys(this.#bucket, id);
+    yield* unfinished;
+    for await (const key of this.#bucket.keys(`${id}/`))
+      if (key !== `${id}/${RECORD}` && !key.startsWith(markersOf(id)) && !unfinished.has(key))
+        yield key;
+  }
+
+  async delete(all: readonly string[]): Promise<void> {
+    // A key that is too long was never stored, and would fail the whole request.
+    const keys = all.filter((key) => this.#excessOf(key) <= 0);
     if (keys.length === 0) return;
-    const unwanted = new Set(keys);
-    for await (const { key, UploadId } of this.#unfinished(idOf(keys[0] as string))) {
-      if (!unwanted.has(key)) continue;
-      const abort = new AbortMultipartUploadCommand({ ...this.#at(key), UploadId });
-      await ignoring(['NoSuchUpload'], this.client.send(abort, deadline()));
-    }
+    const bucket = this.#bucket;
+    const unfinished = await unfinishedKeys(bucket, idOf(keys[0] as string));
+    for (const key of keys) if (unfinished.has(key)) await abortAll(bucket, key);
     for (let start = 0; start < keys.length; start += KEYS_PER_DELETE) {
       const some = keys.slice(start, start + KEYS_PER_DELETE);
-      const Delete = { Objects: some.map((key) => ({ Key: this.prefix + key })), Quiet: true };
-      const command = new DeleteObjectsCommand({ Bucket: this.bucket, Delete });
-      const [failed] = (await this.client.send(command, deadline())).Errors ?? [];
+      const Delete = { Objects: some.map((key) => ({ Key: bucket.at(key).Key })), Quiet: true };
+      const command = new DeleteObjectsCommand({ Bucket: bucket.name, Delete });
+      const [failed] = (await bucket.client.send(command, deadline())).Errors ?? [];
       if (failed) throw new Error(`${failed.Key} was not deleted: ${failed.Message}`);
     }
   }
@@ -171,5 +168,8 @@ export function s3Store(options: S3StoreOptions): Store {
     lease = DEFAULT_LEASE,
   } = readOptions(options, KINDS, 's3Store');
   const folders = prefix.split('/').filter(Boolean);
-  return new S3Store(client, bucket, folders.map((name) => `${name}/`).join(''), leaseOf(lease));
+  return new S3Store(
+    new Bucket(client, bucket, folders.map((name) => `${name}/`).join('')),
+    leaseOf(lease),
+  );
 }

@@ -14,6 +14,12 @@ export interface PutOptions {
   signal?: AbortSignal | undefined;
 }
 
+/** Positions in an object. Both are included, as in Node and HTTP. */
+export interface ByteRange {
+  start: number;
+  end: number;
+}
+
 /**
  * Where run records, deliveries and checkpoints live. A key is a relative path that starts with its
  * run's id. Records change, by conditional writes only; an object is written once.
@@ -34,6 +40,12 @@ export interface Store {
   put(key: string, chunks: AsyncIterable<Uint8Array>, options: PutOptions): Promise<void>;
   /** An object's bytes, if it exists. The caller starts to read them. */
   get(key: string, signal?: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined>;
+  /** As `get`, for a part of an object. Without it, a range is read from the object's start. */
+  getRange?(
+    key: string,
+    range: ByteRange,
+    signal?: AbortSignal,
+  ): Promise<AsyncIterable<Uint8Array> | undefined>;
   /** The keys of a run's objects, unfinished ones included, without its record. */
   list(id: string): AsyncIterable<string>;
   /** Deletes objects of one run, finished or not. One that is absent is no error. */

@@ -67,6 +67,22 @@ export function storeContract(describeStore) {
     },
   );
 
+  test('a range of an object reads back, both ends included', async () => {
+    const store = await open();
+    const bytes = randomBytes(9 * 2 ** 20);
+    await put(store, 'a/large', bytes);
+    await put(store, 'a/small', bytes.subarray(0, 100));
+    for (const [key, start, end] of [
+      ['a/small', 0, 0],
+      ['a/small', 10, 99],
+      ['a/large', 8e6, bytes.length - 1],
+    ]) {
+      const part = Buffer.concat(await all(await store.getRange(key, { start, end })));
+      expect(part.equals(bytes.subarray(start, end + 1))).toBe(true);
+    }
+    expect(await store.getRange('a/none', { start: 0, end: 1 })).toBeUndefined();
+  });
+
   test('names stay as they are, and runs stay apart', async () => {
     const store = await open();
     const keys = ['a/d/a b+c%20&#.txt', 'a/d/日記', 'a/d/run.json'];

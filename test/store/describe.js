@@ -1,13 +1,14 @@
 // A store as plain data, so that a test can hand it to another process.
 import { localStore } from 'rootguard/local-store';
 
-export async function s3Client(endpoint) {
+export async function s3Client(endpoint, options) {
   const { S3Client } = await import('@aws-sdk/client-s3');
   return new S3Client({
     endpoint,
     region: 'us-east-1',
     forcePathStyle: true,
     credentials: { accessKeyId: 'test', secretAccessKey: 'test-secret' },
+    ...options,
   });
 }
 

@@ -1,4 +1,4 @@
-// A real S3 server, SeaweedFS, on loopback. .ci/steps/61-s3.sh installs it.
+// Two real S3 servers, SeaweedFS and MinIO, on loopback. .ci/steps/61-s3.sh installs them.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
@@ -11,7 +11,7 @@ import { CreateBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { onTestFinished } from 'vitest';
 import { s3Client } from './describe.js';
 
-const WEED = fileURLToPath(new URL('../../.cache/seaweedfs/bin/weed', import.meta.url));
+const cached = (path) => fileURLToPath(new URL(`../../.cache/${path}`, import.meta.url));
 const PORTS = ['s3', 'master', 'volume', 'filer'].flatMap((part) => [
   `${part}.port`,
   `${part}.port.grpc`,
@@ -23,11 +23,7 @@ async function listening(onConnection) {
   return server;
 }
 
-export async function startS3() {
-  const dir = fs.mkdtempSync(join(tmpdir(), 'rootguard-s3-'));
-  const holders = await Promise.all(PORTS.map(() => listening()));
-  const ports = holders.map((server) => server.address().port);
-  await Promise.all(holders.map((server) => once(server.close(), 'close')));
+function spawnSeaweedFs(dir, ports) {
   const credentials = [{ accessKey: 'test', secretKey: 'test-secret' }];
   const identities = [{ name: 'test', credentials, actions: ['Admin', 'Read', 'Write', 'List'] }];
   fs.writeFileSync(join(dir, 's3.json'), JSON.stringify({ identities }));
@@ -37,7 +33,29 @@ export async function startS3() {
     ...['-master.volumeSizeLimitMB=1024', '-volume.max=30', '-s3.port.iceberg=0'],
     ...['-s3', '-s3.config=s3.json', '-s3.localSocket=s3.sock', '-filer.localSocket=filer.sock'],
   ];
-  const server = spawn(WEED, ['server', ...options], { cwd: dir, stdio: 'ignore' });
+  return spawn(cached('seaweedfs/bin/weed'), ['server', ...options], { cwd: dir, stdio: 'ignore' });
+}
+
+function spawnMinio(dir, [port]) {
+  const env = {
+    HOME: dir,
+    MINIO_ROOT_USER: 'test',
+    MINIO_ROOT_PASSWORD: 'test-secret',
+    MINIO_BROWSER: 'off',
+    MINIO_UPDATE: 'off',
+  };
+  const options = ['--quiet', `--address=127.0.0.1:${port}`, join(dir, 'data')];
+  return spawn(cached('minio/bin/minio'), ['server', ...options], { env, stdio: 'ignore' });
+}
+
+export const SERVERS = { SeaweedFS: spawnSeaweedFs, MinIO: spawnMinio };
+
+export async function startS3(name = 'SeaweedFS') {
+  const dir = fs.mkdtempSync(join(tmpdir(), 'rootguard-s3-'));
+  const holders = await Promise.all(PORTS.map(() => listening()));
+  const ports = holders.map((server) => server.address().port);
+  await Promise.all(holders.map((server) => once(server.close(), 'close')));
+  const server = SERVERS[name](dir, ports);
   await once(server, 'spawn');
   const stop = async () => {
     if (server.kill('SIGKILL')) await once(server, 'exit');
