@@ -13,12 +13,21 @@ export interface Entry {
   name: string;
   type: 'file' | 'directory' | 'symlink' | 'hardlink' | 'special';
   mode: number;
+  /** A file's size as the archive states it. If it has another, reading it fails at the end. */
+  size: number;
   /** Seconds since 1970. */
   mtime: number;
   /** What a link points to. */
   target: string;
   /** Passes on a file's bytes. It is called once for each file, before the next entry is read. */
   read(take: Take): Task<void>;
+}
+
+/** The encoding of those names in a zip that are not marked as UTF-8. */
+export interface NameEncoding {
+  name: string;
+  /** Gives nothing if the bytes are not valid. */
+  decode(bytes: Buffer): string | undefined;
 }
 
 export type Visit = (entry: Entry) => Task<void>;

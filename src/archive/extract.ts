@@ -14,7 +14,7 @@ import type { OpenFile } from '../guard/open-file.js';
 import { Route } from '../guard/route.js';
 import { settled, type Task } from '../native/task.js';
 import { removeTemporaryTree } from '../tree/remove.js';
-import { type Entry, tooLarge } from './entry.js';
+import { type Entry, type NameEncoding, tooLarge } from './entry.js';
 import { readArchive } from './formats.js';
 import { checkLinks } from './links.js';
 import { Plan } from './plan.js';
@@ -83,6 +83,12 @@ function* findDestination(guard: Guard, dest: string): Task<Destination> {
   throw systemError('ELOOP', route);
 }
 
+function* loadEncoding(given: string): Task<NameEncoding> {
+  const { checkEncoding, decodeExactly } = yield* settled(import('../text/encoding.js'));
+  const name = checkEncoding(given);
+  return { name, decode: (bytes) => decodeExactly(bytes, name) };
+}
+
 function* unpack(
   guard: Guard,
   source: Content | OpenFile,
@@ -91,6 +97,8 @@ function* unpack(
   options: ExtractOptions,
 ): Task<ExtractResult> {
   const { maxBytes = MAX_BYTES, maxEntries = MAX_ENTRIES, strip = 0 } = options;
+  const encoding =
+    options.encoding === undefined ? undefined : yield* loadEncoding(options.encoding);
   const ignoresCase = !failed(yield* direct.stat(top, name.toUpperCase()).attempt());
   const plan = new Plan(missing, route.scope, { strip, maxEntries, ignoresCase });
   const skipper = new Skipper(plan, options.unsafe === 'skip');
@@ -114,7 +122,7 @@ function* unpack(
     return unpacker.add(entry);
   }
   try {
-    yield* readArchive(source, { spool, visit, encoding: options.encoding });
+    yield* readArchive(source, { spool, visit, encoding });
   } finally {
     spooled?.release();
   }
@@ -162,8 +170,6 @@ export function* extract(
   dest: string,
   options: ExtractOptions = {},
 ): Task<ExtractResult> {
-  if (options.encoding !== undefined)
-    (yield* settled(import('../text/encoding.js'))).checkEncoding(options.encoding);
   if (typeof source !== 'string') return yield* extractFrom(guard, source, dest, options);
   const file = yield* open(guard, source, { read: true, file: true });
   return yield* file.closeAfter(extractFrom(guard, file, dest, options));

@@ -5,7 +5,7 @@ import { type Content, chunksOf } from '../files/content.js';
 import { OpenFile } from '../guard/open-file.js';
 import { settled, type Task } from '../native/task.js';
 import { decompressed, decompressedInWorker } from './decompress.js';
-import { corrupt, unsupported, type Visit } from './entry.js';
+import { corrupt, type NameEncoding, unsupported, type Visit } from './entry.js';
 import { CHUNK, Input } from './input.js';
 import { readTar } from './tar.js';
 import { BLOCK, isBlank, isHeader } from './tar-header.js';
@@ -38,8 +38,7 @@ export interface Reading {
   /** Keeps a stream in a file. A zip is read from its end, so it cannot be read as it arrives. */
   spool(chunks: AsyncIterable<Buffer>): Task<OpenFile>;
   visit: Visit;
-  /** The encoding of those names in a zip that are not marked as UTF-8. */
-  encoding: string | undefined;
+  encoding: NameEncoding | undefined;
 }
 
 function* formatOf(input: Input): Task<Format | undefined> {

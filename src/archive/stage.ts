@@ -7,7 +7,7 @@ import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { under } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
-import { type Entry, tooLarge, unsafe } from './entry.js';
+import { type Entry, type Take, tooLarge, unsafe } from './entry.js';
 import type { Node } from './plan.js';
 
 // Small files wait here, and are written many to a native call.
@@ -37,10 +37,26 @@ export class Stage {
     readonly maxBytes: number,
   ) {}
 
-  count(bytes: number): undefined {
+  #checkRoom(total: number): void {
     const { maxBytes } = this;
+    if (total > maxBytes) throw tooLarge(`maxBytes (${maxBytes}) of content`, { maxBytes });
+  }
+
+  #count(bytes: number): void {
     this.bytes += bytes;
-    if (this.bytes > maxBytes) throw tooLarge(`maxBytes (${maxBytes}) of content`, { maxBytes });
+    this.#checkRoom(this.bytes);
+  }
+
+  /** Reads a file, and counts its bytes as they come. */
+  read(entry: Entry, take: Take): Task<void> {
+    const before = this.bytes;
+    return entry.read((chunk) => {
+      this.#count(chunk.length);
+      // A file that has proved large is refused by its stated size, so a bomb is not unpacked up
+      // to the limit. Before that, the size may be mere damage.
+      if (this.bytes - before > LARGEST_SMALL) this.#checkRoom(before + entry.size);
+      return take(chunk);
+    });
   }
 
   /** An error names the path that the entry was meant for, since the temporary one will be gone. */
@@ -86,8 +102,7 @@ export class Stage {
     let large: OpenFile | undefined;
     const stage = this;
     try {
-      yield* entry.read(function* (chunk) {
-        stage.count(chunk.length);
+      yield* this.read(entry, function* (chunk) {
         if (held + chunk.length <= room.length) {
           held += chunk.copy(room, held);
           return;
@@ -129,7 +144,7 @@ export class Stage {
     const linked = yield* direct.link(...ends).attempt();
     if (failed(linked) && [...UNSUPPORTED, 'EMLINK'].includes(linked.code)) {
       const copy = direct.copyFile(...ends, { exclusive: true, keepTimes: true });
-      this.count(this.#check(node, yield* copy.attempt()));
+      this.#count(this.#check(node, yield* copy.attempt()));
     } else this.#check(node, linked);
   }
 

@@ -103,6 +103,7 @@ class Tar {
     const entry: Entry = {
       name,
       type,
+      size,
       mode: numberAt(header, 100, 8),
       mtime: Number(pax.get('mtime') || numberAt(header, 136, 12)),
       target: pax.get('linkpath') || textAt(header, 157, 100),
@@ -118,6 +119,7 @@ class Tar {
         ? gnuSparse(input, header, size)
         : paxSparse(input, pax, size);
       this.#countOverhead(8 * sparse.map.length);
+      entry.size = sparse.size;
       entry.read = (take) => expand(input, sparse, take);
     }
     if (pax.size > 0) pax.clear();

@@ -36,7 +36,7 @@ export class Unpacker {
 
   /** Reads past a file that is not extracted. It counts all the same, as it could be a bomb. */
   *#discard(entry: Entry): Task<void> {
-    if (entry.type === 'file') yield* entry.read((chunk) => this.stage.count(chunk.length));
+    if (entry.type === 'file') yield* this.stage.read(entry, () => undefined);
   }
 
   *add(entry: Entry): Task<void> {

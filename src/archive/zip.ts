@@ -8,12 +8,12 @@ import { eachChunk } from '../files/content.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { fromBytes } from '../native/names.js';
 import { breathe, settled, type Task } from '../native/task.js';
-import { decodeExactly } from '../text/encoding.js';
 import { decompressed } from './decompress.js';
 import {
   corrupt,
   type Entry,
   LONGEST_TARGET,
+  type NameEncoding,
   shown,
   type Take,
   unsupported,
@@ -56,19 +56,19 @@ function unicodeNameOf({ fileNameRaw, extraFields }: yauzl.Entry): Buffer | unde
 }
 
 /** A name or a link's target as text, if it is valid in the encoding that applies to it. */
-function textOf(bytes: Buffer, record: yauzl.Entry, encoding?: string): string | undefined {
+function textOf(bytes: Buffer, record: yauzl.Entry, encoding?: NameEncoding): string | undefined {
   // Many programs write UTF-8 without marking it, so that is the default for unmarked names too.
   const mayBeUtf8 = !encoding || record.generalPurposeBitFlag & UTF8_FLAG;
   if (mayBeUtf8 && isUtf8(bytes)) return bytes.toString();
-  return encoding ? decodeExactly(bytes, encoding) : undefined;
+  return encoding?.decode(bytes);
 }
 
-function nameOf(record: yauzl.Entry, encoding?: string): string {
+function nameOf(record: yauzl.Entry, encoding?: NameEncoding): string {
   const name = unicodeNameOf(record)?.toString() ?? textOf(record.fileNameRaw, record, encoding);
   // Only now is a backslash known to be one. In CP932 its byte is also half of other characters.
   if (name !== undefined) return name.replaceAll('\\', '/');
   const entry = record.fileNameRaw.toString();
-  const message = `The name ${shown(entry)} in the zip is not valid ${encoding ?? 'UTF-8'}. Nothing was extracted. Pass the encoding of its names as the option "encoding", such as 'cp437', 'cp932' or 'gbk'.`;
+  const message = `The name ${shown(entry)} in the zip is not valid ${encoding?.name ?? 'UTF-8'}. Nothing was extracted. Pass the encoding of its names as the option "encoding", such as 'cp437', 'cp932' or 'gbk'.`;
   throw new RootguardError('unsupported_format', message, { entry });
 }
 
@@ -89,7 +89,7 @@ class Zip {
   constructor(
     readonly bytes: ZipBytes,
     readonly file: yauzl.ZipFile,
-    readonly encoding: string | undefined,
+    readonly encoding: NameEncoding | undefined,
   ) {
     this.#unread = bytes.size;
   }
@@ -158,11 +158,15 @@ class Zip {
     const target = type === 'symlink' ? yield* this.#targetOf(record, name) : '';
     const mode = unix & 0o777 || (type === 'directory' ? 0o777 : 0o666);
     const mtime = record.getLastModDate().getTime() / 1000;
-    return { name, type, mode, mtime, target, read };
+    return { name, type, size: record.uncompressedSize, mode, mtime, target, read };
   }
 }
 
-export function* readZip(source: Buffer | OpenFile, visit: Visit, encoding?: string): Task<void> {
+export function* readZip(
+  source: Buffer | OpenFile,
+  visit: Visit,
+  encoding?: NameEncoding,
+): Task<void> {
   const bytes = yield* settled(ZipBytes.of(source));
   const options = { decodeStrings: false, validateEntrySizes: false, autoClose: false };
   const file = yield* parsed(yauzl.fromRandomAccessReaderPromise(bytes, bytes.size, options));

@@ -45,14 +45,18 @@ describe.skipIf(!isLinux).each(['gzip', 'bzip2', 'xz', 'zstd'])('a tar in %s', (
     expect(snapshot(dir)).toEqual({});
   });
 
-  test('that never ends is stopped at maxBytes', async () => {
-    const zeros = pack(Buffer.alloc(1 << 20));
+  test.each([
+    ['one huge file is stopped by its stated size', 2 ** 33 - 1, undefined],
+    ['many files is stopped at maxBytes', 1 << 20, 3e6],
+  ])('that is a bomb of %s', async (_, size, maxBytes) => {
+    const [header, zeros] = [tarHeader({ name: 'a', size }), Buffer.alloc(1 << 20)].map(pack);
+    let megabytes = 0;
     function* endless() {
-      yield pack(tarHeader({ name: 'huge', size: 2 ** 33 - 1 }));
-      for (;;) yield zeros;
+      for (; ; megabytes++) yield* megabytes === 0 || maxBytes ? [header, zeros] : [zeros];
     }
-    const error = await failureOf(() => setUp().root.extract(endless(), 'd', { maxBytes: 3e6 }));
-    expect(error).toMatchObject({ code: 'limit_exceeded', maxBytes: 3e6 });
+    const error = await failureOf(() => setUp().root.extract(endless(), 'd', { maxBytes }));
+    expect(error).toMatchObject({ code: 'limit_exceeded', maxBytes: maxBytes ?? 2 ** 32 });
+    expect(megabytes).toBeLessThan(50);
   });
 
   test('whose stream stalls holds up no other, and then fails with its own error', async () => {

@@ -4,14 +4,16 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scratch } from '../support/scratch.js';
+import { compress, tarEntry } from './builders.js';
 
 const MB = 1024 * 1024;
 const EXTRACT = `
   import { openRoot } from 'rootguard';
   const source = process.argv[2] ?? process.stdin;
-  const { bytes } = await openRoot(process.argv[1]).extract(source, 'out');
+  const maxBytes = Number(process.env.MAX_BYTES ?? Infinity);
+  const { bytes, code } = await openRoot(process.argv[1]).extract(source, 'out', { maxBytes }).catch((error) => error);
   const peak = /VmHWM:\\s*(\\d+)/.exec(process.getBuiltinModule('fs').readFileSync('/proc/self/status'))[1];
-  console.log(JSON.stringify({ bytes, peakMb: peak / 1024 }));
+  console.log(JSON.stringify({ bytes, code, peakMb: peak / 1024, seconds: process.uptime() }));
 `;
 
 // A disk may take minutes to write and free this much.
@@ -53,3 +55,27 @@ test.each([
   for (const name of ['0', '4096'])
     execFileSync('cmp', [`in/${name}`, `out/in/${name}`], { cwd: dir });
 });
+
+// Each has the largest dictionary or window that is read.
+test.each([
+  ['bzip2 -9', 4],
+  ['xz --lzma2=preset=0,dict=64MiB', 64],
+  ['zstd --long=27', 128],
+])(
+  'a bomb of 14 GiB in %s is stopped at maxBytes in bounded memory',
+  (command, windowMb) => {
+    const dir = scratch(fast);
+    // Each of its files is within the limit, so only counting can stop it.
+    const entry = compress(command, tarEntry({ name: 'zeros', data: Buffer.alloc(140 * MB) }));
+    fs.writeFileSync(join(dir, 'bomb'), Buffer.concat(Array(100).fill(entry)));
+    const node = ['--max-old-space-size=64', '--input-type=module', '-e', EXTRACT, dir, 'bomb'];
+    const env = { ...process.env, MAX_BYTES: 150 * MB };
+    const { code, peakMb, seconds } = JSON.parse(execFileSync(process.execPath, node, { env }));
+    console.log(
+      `${command}: refused after ${seconds.toFixed(1)} s, ${Math.round(peakMb)} MiB at the peak`,
+    );
+    expect([code, fs.readdirSync(dir)]).toEqual(['limit_exceeded', ['bomb']]);
+    expect(peakMb).toBeLessThan(200 + windowMb);
+  },
+  300_000,
+);

@@ -1,20 +1,14 @@
 // Archives from the programs that people use, against what tar and unzip make of them.
-import { execFileSync } from 'node:child_process';
-import { createHash, randomBytes } from 'node:crypto';
+
+import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { isLinux } from '../support/platform.js';
 import { plant, scratch, setUp } from '../support/scratch.js';
+import { describeTree, sh, TAR, UNZIP } from './reference.js';
 
 const LONG = `${'long-directory/'.repeat(8)}${'n'.repeat(60)}.txt`;
-
-const sh = (script, cwd, ...args) =>
-  execFileSync('sh', ['-ec', script, 'sh', ...args], {
-    cwd,
-    stdio: 'pipe',
-    env: { ...process.env, LC_ALL: 'C.UTF-8' },
-  });
 
 function project() {
   const dir = plant(scratch(), {
@@ -33,21 +27,6 @@ function project() {
   return dir;
 }
 
-/** Type, mode, links, time and content of everything beneath `dir`, by the bytes of its path. */
-function describeTree(dir) {
-  const format = '%P\\0%y %m %n %l %Ts\\0';
-  const fields = sh(`find . -mindepth 1 -printf '${format}'`, dir).toString('latin1').split('\0');
-  const tree = {};
-  for (let i = 0; i + 1 < fields.length; i += 2) {
-    const [name, facts] = [fields[i], fields[i + 1]];
-    const path = Buffer.from(`${dir}/${name}`, 'latin1');
-    tree[name] = facts.startsWith('f')
-      ? `${facts} ${createHash('sha256').update(fs.readFileSync(path)).digest('hex')}`
-      : facts.replace(/\d+$/, '');
-  }
-  return tree;
-}
-
 async function expectSameTree(source, make, unpack) {
   const { root, dir } = setUp({ theirs: {} });
   const archive = join(dir, 'archive.x');
@@ -59,8 +38,6 @@ async function expectSameTree(source, make, unpack) {
   expect(describeTree(join(dir, 'ours'))).toEqual(theirs);
 }
 
-const TAR = 'tar --no-same-permissions -xf "$1"';
-const UNZIP = 'unzip -q "$1"';
 const AFTER_SCRIPT = `zip -qry "$1.zip" .; echo '#!/bin/sh' | cat - "$1.zip"`;
 const COMMIT = 'git init -q; git add -A; git -c user.name=t -c user.email=t@t commit -qm t';
 const python = (setting, method, target = 'sys.argv[1]') => `python3 -c '
