@@ -4,7 +4,7 @@ import { checkOptions, invalidOption } from '../options.js';
 import { type Duration, leaseOf } from '../store/duration.js';
 import type { Store } from '../store/store.js';
 import type { Applied, ApplyOptions, Changes } from './changes/types.js';
-import type { Artifact } from './delivery/types.js';
+import type { Artifact, ReadRange, ServeOptions } from './delivery/types.js';
 import { deferStreamErrors, destroyStreams } from './inputs/streams.js';
 import type { Manifest } from './manifest/types.js';
 import type { Reaped, ReapOptions } from './reaper/types.js';
@@ -138,19 +138,24 @@ export class Workspaces {
     return this.#with(({ reap }, context) => reap(context, options));
   }
 
-  /** An artifact's bytes, with their hash checked. */
-  read(ref: string): Promise<Buffer> {
-    return this.#with(({ read }, context) => read(context, ref));
+  /** An artifact's bytes, or a range of them, with their hash checked. */
+  read(ref: string, range?: ReadRange): Promise<Buffer> {
+    return this.#with(({ read }, context) => read(context, ref, range));
   }
 
-  /** An artifact's bytes. If their hash is wrong, the stream fails before its last chunk. */
-  stream(ref: string): Readable {
+  /** As `read`, as a stream. If the hash is wrong, the stream fails before its last chunk. */
+  stream(ref: string, range?: ReadRange): Readable {
     const open = (): Promise<AsyncIterable<Uint8Array>> =>
-      this.#with(({ chunks }, context) => chunks(context, ref));
+      this.#with(({ chunks }, context) => chunks(context, ref, range));
     async function* bytes(): AsyncGenerator<Uint8Array> {
       yield* await open();
     }
     return process.getBuiltinModule('node:stream').Readable.from(bytes(), { objectMode: false });
+  }
+
+  /** Answers a request for an artifact with a download that no browser runs. It checks no access. */
+  serve(ref: string, request: Request, options?: ServeOptions): Promise<Response> {
+    return this.#with(({ serve }, context) => serve(context, ref, request, options));
   }
 
   /** What was recorded of an artifact. */

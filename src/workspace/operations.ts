@@ -1,5 +1,7 @@
 // All that `Workspaces` loads on first use.
-export { chunks, read, stat } from './delivery/artifacts.js';
+export { stat } from './delivery/artifacts.js';
+export { chunks, read } from './delivery/download.js';
+export { serve } from './delivery/serve.js';
 export { reap } from './reaper/reaper.js';
 export { Context } from './run/context.js';
 export { apply, changes, get, inspect, list, remove } from './runs.js';

@@ -1,4 +1,5 @@
 // The store on MinIO, and behind a proxy that behaves as AWS, R2 and careless servers do.
+
 import { randomBytes, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -6,6 +7,7 @@ import { ListMultipartUploadsCommand, ListObjectsV2Command } from '@aws-sdk/clie
 import { s3Store } from 'rootguard/s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { failureOf } from '../support/scratch.js';
+import { downloads } from '../workspace/downloads.js';
 import { severalMachines } from '../workspace/machines.js';
 import { inDays, setUp } from '../workspace/set-up.js';
 import { storeContract } from './contract.js';
@@ -36,6 +38,7 @@ async function keysIn({ bucket: Bucket, prefix: Prefix }) {
 }
 
 describe('the S3 store on MinIO', () => storeContract(describeStore));
+describe('downloads from MinIO', () => downloads(() => storeFrom(describeStore())));
 describe('several machines on MinIO', () => severalMachines(describeStore));
 describe("the S3 store under every provider's limits at once", { concurrent: true }, () => {
   const { ignoring, noConditions, ...limits } = QUIRKS;

@@ -6,6 +6,7 @@ import { s3Store } from 'rootguard/s3';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { failureOf } from '../support/scratch.js';
 import { killAtRandom } from '../workspace/crashes.js';
+import { downloads } from '../workspace/downloads.js';
 import { severalMachines } from '../workspace/machines.js';
 import { repositoryStory } from '../workspace/repository.js';
 import { setUp } from '../workspace/set-up.js';
@@ -27,6 +28,7 @@ const describeStore = (lease) => ({
 });
 
 describe('the S3 store', () => storeContract(describeStore));
+describe('downloads from S3', () => downloads(() => storeFrom(describeStore())));
 describe('several machines on S3', () => severalMachines(describeStore));
 
 test(

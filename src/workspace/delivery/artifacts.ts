@@ -1,11 +1,9 @@
-// Refs, and reading what they name.
-import { hasCode, RootguardError } from '../../errors.js';
-import { LARGEST_READ } from '../../guard/contents.js';
+// Refs, and finding what they name.
+import { RootguardError } from '../../errors.js';
 import type { Checkpoint } from '../checkpoint/types.js';
 import { isId } from '../manifest/manifest.js';
 import type { Context } from '../run/context.js';
 import { isoTime } from '../run/format.js';
-import { readAll, readObject } from '../run/objects.js';
 import {
   deliveredAt,
   type StoredCheckpoint,
@@ -46,7 +44,7 @@ function artifactOf(
   file: StoredFile,
 ): Artifact {
   const { key, expiresAt } = delivery;
-  const { name, ...facts } = file;
+  const { name, blocks: _, ...facts } = file;
   const ref = refOf(id, `${key}-${Date.parse(expiresAt).toString(36)}/${name}`);
   return { name, ref, url: context.store.url(deliveredAt(id, key, name)), ...facts, expiresAt };
 }
@@ -63,11 +61,19 @@ export function checkpointOf(id: string, { key, omitted }: StoredCheckpoint): Ch
   return { ref: refOf(id, `checkpoint-${key}`), omitted: [...omitted] };
 }
 
-async function find(
+/** An artifact, with what its record says of it and the key of its object. */
+export interface Located {
+  artifact: Artifact;
+  file: StoredFile;
+  key: string;
+}
+
+/** Unless `fresh` is set, the record that was read last is used again. */
+export async function locate(
   context: Context,
   ref: string,
-  fresh: boolean,
-): Promise<Artifact & { key: string }> {
+  { fresh }: { fresh: boolean },
+): Promise<Located> {
   const notFound = (why: string): RootguardError =>
     new RootguardError('not_found', `${JSON.stringify(ref)} ${why}.`, { ref });
   const { id = '', key, expires = 0, name = '' } = parseRef(ref) ?? {};
@@ -86,28 +92,10 @@ async function find(
   }
   const file = last?.files.get(name);
   if (!last || !file) throw notFound(`is not in the store at ${context.store.url('')}`);
-  return { ...artifactOf(context, id, last.delivery, file), key: deliveredAt(id, key, name) };
+  const artifact = artifactOf(context, id, last.delivery, file);
+  return { artifact, file, key: deliveredAt(id, key, name) };
 }
 
 export async function stat(context: Context, ref: string): Promise<Artifact> {
-  const { key: _, ...artifact } = await find(context, ref, true);
-  return artifact;
-}
-
-export async function* chunks(context: Context, ref: string): AsyncGenerator<Uint8Array> {
-  const artifact = await find(context, ref, false);
-  try {
-    yield* readObject(context, artifact.key, artifact);
-  } catch (error) {
-    // It is no damage if the run has expired or been removed since its record was read.
-    if (hasCode(error, 'corrupt')) await find(context, ref, true);
-    throw error;
-  }
-}
-
-export async function read(context: Context, ref: string): Promise<Buffer> {
-  const { size } = await find(context, ref, false);
-  if (size <= LARGEST_READ) return readAll(chunks(context, ref), size);
-  const message = `${ref} has ${size} bytes, too many for one Buffer. Use workspaces.stream(ref).`;
-  throw new RootguardError('limit_exceeded', message, { ref, size });
+  return (await locate(context, ref, { fresh: true })).artifact;
 }

@@ -1,14 +1,19 @@
 // Delivery: stage copies of the outputs, verify those, store them, and write the record last.
+
 import { Readable } from 'node:stream';
 import { mapLimit, type Queue, untilAborted } from '../../concurrency.js';
 import { hasCode, RootguardError } from '../../errors.js';
+import { mkdir } from '../../guard/entries.js';
 import type { Guard } from '../../guard/guard.js';
+import { Route } from '../../guard/route.js';
 import { under } from '../../guard/spelling.js';
+import type { Task } from '../../native/task.js';
 import { milliseconds } from '../../store/duration.js';
 import { checkInputs, stale } from '../inputs/freshness.js';
 import { newKey } from '../manifest/manifest.js';
 import type { Pin, PinnedInput } from '../manifest/types.js';
 import type { Claim } from '../run/claim.js';
+import type { Context } from '../run/context.js';
 import { type RunDirectory, withStaging } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
 import { fileChunks, readAll, verified } from '../run/objects.js';
@@ -16,6 +21,7 @@ import { publish } from '../run/publish.js';
 import { deliveredAt, type StoredDelivery, type StoredFile } from '../run/record.js';
 import { messageOf } from '../run/store-client.js';
 import { Tracker } from '../run/tracker.js';
+import { hashingBlocks } from './blocks.js';
 import { stageOutputs } from './contract.js';
 import type { DeliverOptions, StagedFile } from './types.js';
 
@@ -84,7 +90,7 @@ async function storeDelivery(
   await publish(claim, async (put) => {
     const send = (file: StoredFile): Promise<void> => {
       const { name, size, type, executable } = file;
-      const chunks = tracker.through(bytesOf(stage, file, true));
+      const chunks = tracker.through(hashingBlocks(bytesOf(stage, file, true), file));
       return put(deliveredAt(run.id, key, name), chunks, { size, type, executable, signal });
     };
     // A store may buffer several parts of each large file.
@@ -127,6 +133,27 @@ function withDirectory(error: unknown, path: string): unknown {
   return Object.assign(failure, { directory: path });
 }
 
+function* makeOutputs(staging: Guard): Task<Guard> {
+  yield* mkdir(staging, 'outputs');
+  return yield* staging.enter(new Route(staging, 'read', 'open', 'outputs'));
+}
+
+/** The copies lie in a directory called `outputs`, so that a verifier can lay out a run around it. */
+function withOutputStage(
+  context: Context,
+  id: string,
+  work: (stage: Guard) => Promise<void>,
+): Promise<void> {
+  return withStaging(context, id, 'out', async (staging) => {
+    const stage = await staging.async(makeOutputs(staging));
+    try {
+      await work(stage);
+    } finally {
+      stage.close();
+    }
+  });
+}
+
 /** `queue` orders the run's other work. `verify` runs outside it, so that it may use the workspace. */
 export async function deliver(
   claim: Claim,
@@ -136,7 +163,7 @@ export async function deliver(
 ): Promise<void> {
   const { context, id } = claim;
   try {
-    await withStaging(context, id, 'out', async (stage) => {
+    await withOutputStage(context, id, async (stage) => {
       const { inputs, ...staged } = await queue.add(async () => {
         if (context.lease !== undefined) await claim.update();
         await checkInputs(context, run, options);

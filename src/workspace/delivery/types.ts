@@ -37,7 +37,7 @@ export interface DeliverOptions extends Watch {
 /** A delivered file. */
 export interface Artifact {
   name: string;
-  /** For `workspaces.read`, `stream` and `stat`, in any process that has the store. */
+  /** For `workspaces.read`, `stream`, `serve` and `stat`, in any process that has the store. */
   ref: string;
   /** A `file:` or `s3:` URL. */
   url: string;
@@ -56,4 +56,18 @@ export interface Delivery {
   inputs: Record<string, Pin>;
   /** What lay in `outputs/` without being allowed. */
   skipped: string[];
+}
+
+/** A part of an artifact, for `workspaces.read` and `stream`. Both ends are included, as in Node. */
+export interface ReadRange {
+  /** Default: 0. */
+  start?: number | undefined;
+  /** Default: the last byte. */
+  end?: number | undefined;
+}
+
+/** Options of `workspaces.serve`. */
+export interface ServeOptions {
+  /** The name that the download is saved under. Default: the last part of the artifact's name. */
+  filename?: string | undefined;
 }

@@ -16,7 +16,11 @@ export const STATUSES: readonly Status[] = [
   'crashed',
 ];
 
-export type StoredFile = Pick<Artifact, 'name' | 'sha256' | 'size' | 'type' | 'executable'>;
+export interface StoredFile
+  extends Pick<Artifact, 'name' | 'sha256' | 'size' | 'type' | 'executable'> {
+  /** The hashes of its blocks, in base64. A file of one block has none, nor has one of format 1. */
+  blocks?: string;
+}
 
 export interface StoredDelivery {
   /** Its files lie beneath ID/deliveries/KEY/. */
