@@ -3,6 +3,7 @@
     # prebuildify names the platform that is built for, which need not be this one.
     "platform%": "<!(node -p \"process.env.PREBUILD_PLATFORM || process.platform\")",
   },
+  "includes": ["native/launcher/launcher.gypi"],
   "targets": [
     {
       "target_name": "rootguard",
@@ -67,7 +68,9 @@
             "native/posix/mappings.cc",
             "native/posix/metadata.cc",
             "native/posix/open.cc",
+            "native/posix/process.cc",
             "native/posix/stat.cc",
+            "native/posix/terminal.cc",
             "native/posix/walk.cc",
           ],
         }],

@@ -12,6 +12,7 @@
 #include "batch.h"
 #include "marshal.h"
 #include "operations.h"
+#include "process.h"
 
 namespace rootguard {
 namespace {
@@ -248,6 +249,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
       property("record", nullptr, memory),     property("table", nullptr, table),
   };
   napi_define_properties(env, exports, properties.size(), properties.data());
+  defineProcessCalls(env, exports);
   return exports;
 }
 

@@ -54,7 +54,7 @@ function checkEarly(call: Call, recipe: Recipe): void {
   const allowances = allowancesOf(recipe);
   const own = process.platform !== 'win32' && mountOf(directoryOf(call), 'none');
   const hidden = own ? [own.path] : [];
-  workingSandbox(hidden);
+  workingSandbox();
   grantedView(allowances, hidden);
 }
 

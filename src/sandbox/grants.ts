@@ -1,11 +1,10 @@
 // The paths that a caller adds to what a command sees.
 
 import { RootguardError } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import { isWithin } from '../guard/spelling.js';
-import { fromBytes, toNative } from '../native/names.js';
-import { Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { hasFailed } from '../tree/each.js';
 import { host, mountOf } from './host.js';
 import { ancestorsOf, type View } from './view.js';
 
@@ -17,6 +16,10 @@ const MOST_LINKS = 40;
 
 // The real path of each directory that a command of this process could write to.
 const everWritable = new Set<string>();
+
+export function markWritable(real: string): void {
+  everWritable.add(real);
+}
 
 /** The outermost directory at or above `path` that a command could write to, if any. */
 export function writableAbove(path: string): string | undefined {
@@ -30,10 +33,9 @@ function* trace(path: string): Task<{ end: string; links: string[] }> {
   let end = '/';
   while (names.length > 0 && links.length <= MOST_LINKS) {
     const next = resolve(end, names.pop() as string);
-    const says: Result = yield [Op.readlink, host().handle, toNative(next.slice(1) || '.')];
-    if (hasFailed(says)) end = next;
+    const target = yield* direct.readlink(host(), next.slice(1)).attempt();
+    if (failed(target)) end = next;
     else {
-      const target = fromBytes(says as Buffer);
       links.push(next);
       names.push(...target.split('/').reverse());
       if (target.startsWith('/')) end = '/';
@@ -73,7 +75,7 @@ export function grantedView(
       if (!mount) throw refuse(key, path, 'does not exist or cannot be reached');
       const fault = faultIn(path, mount.path, hidden);
       if (fault) throw refuse(key, path, fault);
-      if (key === 'write') everWritable.add(mount.path);
+      if (key === 'write') markWritable(mount.path);
       view.mounts.push(mount);
       if (mount.path !== path) view.aliases.push({ path, real: mount.path });
     }

@@ -1,4 +1,6 @@
 // The machine outside the sandbox, by absolute path.
+import { randomBytes } from 'node:crypto';
+import { tmpdir } from 'node:os';
 import { hasCode } from '../errors.js';
 import { Guard } from '../guard/guard.js';
 import { list } from '../guard/listing.js';
@@ -30,4 +32,11 @@ export function mountOf(path: string, access: Access): Mount | undefined {
     if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP')) return undefined;
     throw error;
   }
+}
+
+/** A name for a sandbox's own directory. It is short, since a socket's whole path has to be. */
+export function newScratch(): string {
+  // The usual temporary directory of macOS takes half of that length by itself.
+  const { real } = realPathOf(process.platform === 'darwin' ? '/tmp' : tmpdir());
+  return `${real}/rootguard-${randomBytes(9).toString('base64url')}`;
 }

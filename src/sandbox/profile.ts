@@ -40,14 +40,16 @@ const NETWORK = `(allow network-outbound (remote ip "*:*") (literal "/private/va
   (global-name "com.apple.networkd") (global-name "com.apple.trustd.agent"))`;
 
 /** `view` is arranged, parents first, and in a profile the last rule that matches decides. */
-export function profileOf({ mounts, aliases }: View, network: boolean): Profile {
+export function profileOf({ mounts, aliases }: View, network: boolean | number): Profile {
   const names = new Map<string, string>();
   const parameter = (path: string): string => {
     if (!names.has(path)) names.set(path, `P${names.size}`);
     return `(param "${names.get(path)}")`;
   };
 
-  const rules = network ? [BASE, NETWORK] : [BASE];
+  const rules = network === true ? [BASE, NETWORK] : [BASE];
+  if (typeof network === 'number')
+    rules.push(`(allow network-outbound (remote ip "localhost:${network}"))`);
   for (const { path, access } of mounts) {
     const tree = `(subpath ${parameter(path)})`;
     const itself = `(literal ${parameter(path)})`;
@@ -73,4 +75,9 @@ export function profileOf({ mounts, aliases }: View, network: boolean): Profile 
     text: rules.join('\n'),
     parameters: [...names].map(([path, name]) => `${name}=${path}`),
   };
+}
+
+/** The start of a command line that runs its rest under the profile. */
+export function commandLine({ text, parameters }: Profile): string[] {
+  return ['/usr/bin/sandbox-exec', '-p', text, ...parameters.flatMap((each) => ['-D', each])];
 }

@@ -1,71 +1,171 @@
-// macOS: a view becomes a profile for sandbox-exec.
-import { randomUUID } from 'node:crypto';
-import { tmpdir } from 'node:os';
-import { basename, dirname } from 'node:path';
+// macOS: a policy becomes a profile, under which sandbox-exec starts each command.
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { connect, createServer, type Server, type Socket } from 'node:net';
+import { hasCode, systemError } from '../errors.js';
 import { mkdirs } from '../guard/entries.js';
-import { symlink } from '../guard/naming.js';
-import { realPathOf } from '../guard/trusted.js';
-import type { Task } from '../native/task.js';
-import { removeTree } from '../tree/remove.js';
+import {
+  type Backend,
+  type Ending,
+  type Job,
+  type Policy,
+  type Running,
+  type Session,
+  unavailable,
+} from './backend.js';
+import { calls, checked, closeAll } from './descriptors.js';
 import { host } from './host.js';
-import { afterEnv, type Sandbox, unavailable } from './job.js';
-import { profileOf } from './profile.js';
+import { commandLine, profileOf } from './profile.js';
+import { withRulesAsMounts } from './rules-as-mounts.js';
 import { systemView } from './system.js';
-import { arrange, type Mount, type View } from './view.js';
+import { arrange } from './view.js';
 
-function program(view: View, network: boolean): string[] {
-  const { text, parameters } = profileOf(view, network);
-  return ['/usr/bin/sandbox-exec', '-p', text, ...parameters.flatMap((each) => ['-D', each])];
-}
+const { signals } = process.getBuiltinModule('node:os').constants;
 
-/**
- * Seatbelt cannot show one directory in place of another. So the one that is replaced is denied,
- * and the command starts in `stand`, where links have its name and those of its neighbours.
- */
-function* standIn(mounts: Mount[], replaced: Mount, stand: string): Task<Mount[]> {
-  yield* mkdirs(host(), stand, 0o700);
-  for (const { path, source = path } of mounts) {
-    if (dirname(path) === dirname(replaced.path))
-      yield* symlink(host(), source, `${stand}/${basename(path)}`);
+function signalGroup({ pid }: ChildProcess, signal: number): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, signal);
+  } catch (error) {
+    // macOS answers EPERM for a group that holds only zombies.
+    if (!hasCode(error, 'ESRCH', 'EPERM')) throw error;
   }
-  return [
-    { ...replaced, access: 'none' },
-    { ...replaced, path: replaced.source as string },
-    { path: stand, access: 'read', isDirectory: true },
-  ];
 }
 
-export const seatbelt: Sandbox = {
-  name: 'seatbelt',
+/** Puts a terminal between the job and its standard streams, and gives the master. */
+function giveTerminal({ terminal, descriptors }: Job): number | undefined {
+  if (!terminal) return undefined;
+  const [input = -1, output = -1] = descriptors.splice(0, 2, undefined, undefined);
+  const opened = calls().openTerminal(terminal.columns, terminal.rows, input, output);
+  const [master, slave] = checked<[number, number]>(opened, 'openpty');
+  closeAll(descriptors.splice(0, 3, slave, calls().duplicate(slave), calls().duplicate(slave)));
+  return master;
+}
 
-  prepare({ view, env, argv, cwd, network }, lifeline) {
-    const own = `${realPathOf(tmpdir()).real}/rootguard-${randomUUID()}`;
-    const places = { HOME: `${own}/home`, TMPDIR: `${own}/tmp` };
-    for (const path of Object.values(places)) host().sync(mkdirs(host(), path, 0o700));
-    const mounts: Mount[] = [...view.mounts, { path: own, access: 'write', isDirectory: true }];
-    const replaced = mounts.find(({ source }) => source);
-    const start = replaced ? `${own}/run` : cwd;
-    if (replaced) mounts.push(...host().sync(standIn(mounts, replaced, start)));
+class SeatbeltSession implements Session {
+  readonly proxyPort: number | undefined;
+  readonly ended: Promise<void>;
+  readonly #policy: Policy;
+  readonly #confiner: string[];
+  readonly #proxy: Server | undefined;
+  /** Each group that may have a process, and the promise that it has none. */
+  readonly #groups = new Map<ChildProcess, Promise<unknown>>();
+  #finish!: (ended: Promise<unknown>) => void;
+
+  constructor(policy: Policy, toProxy: (socket: Socket) => void) {
+    const { scratch, network } = policy;
+    const { mounts, aliases } = withRulesAsMounts(policy.view);
+    for (const name of ['home', 'tmp']) host().sync(mkdirs(host(), `${scratch}/${name}`, 0o700));
+    mounts.push({ path: `${scratch}/tmp`, access: 'write', isDirectory: true });
+    if (network === 'proxy') {
+      const [fd, port] = checked<[number, number]>(calls().listenOnLoopback(), 'listen');
+      this.proxyPort = port;
+      this.#proxy = createServer({ allowHalfOpen: true }, toProxy).listen({ fd, exclusive: true });
+      this.#proxy.unref();
+    }
+    this.#policy = policy;
+    const reach = this.proxyPort ?? network === 'all';
+    this.#confiner = commandLine(profileOf(arrange({ mounts, aliases }), reach));
+    this.ended = new Promise((resolve) => {
+      this.#finish = resolve;
+    }).then(() => void this.#proxy?.close());
+  }
+
+  pids(): number[] {
+    return [...this.#groups.keys()].flatMap(({ pid }) => pid ?? []);
+  }
+
+  run(job: Job): Running {
+    let master: number | undefined;
+    let child: ChildProcess;
+    try {
+      master = giveTerminal(job);
+      child = this.#spawn(job);
+    } finally {
+      closeAll(job.descriptors);
+    }
+    const ending = once(child, 'exit').then(
+      ([code, signal]): Ending =>
+        signal ? { signal: signals[signal as NodeJS.Signals] } : { code },
+      (error): Ending => ({ error }),
+    );
+    const lifeline = child.stdio?.at(-1) as Socket | undefined;
+    lifeline
+      ?.on('error', () => {})
+      .resume()
+      .unref();
+    const cut = lifeline && new Promise((resolve) => lifeline.once('close', resolve));
+    child.unref();
+    this.#groups.set(
+      child,
+      Promise.all([ending, cut]).then(() => this.#groups.delete(child)),
+    );
+    void ending.then(() => {
+      closeAll([master]);
+      master = undefined;
+      if (this.#policy.isSingle) this.end();
+    });
     return {
-      // The directory and the environment take effect only inside the sandbox.
-      argv: [
-        ...program({ ...view, mounts }, network),
-        ...['/bin/sh', '-c', `cd "$0" && exec /usr/bin/env -i "$@" ${lifeline}>&-`, start],
-        ...Object.entries({ ...places, ...env }).map(([name, value]) => `${name}=${value}`),
-        ...afterEnv(argv),
-      ],
-      extras: [],
-      // A process that left its group may still be writing there; the system clears what is left.
-      ended: () =>
-        host()
-          .async(removeTree(host(), own, { reclaim: true }))
-          .catch(() => {}),
+      ending,
+      pid: () => child.pid,
+      kill: (signal) => signalGroup(child, signal),
+      resize: ({ columns, rows }) => master && calls().resizeTerminal(master, columns, rows),
     };
-  },
+  }
 
-  check(attempt) {
-    const failure = attempt([...program(arrange(systemView()), false), '/bin/sh', '-c', ':']);
-    if (failure === undefined) return;
-    throw unavailable(failure, 'Seatbelt cannot be nested: run this outside any other sandbox.');
+  #spawn({ argv, cwd, env, terminal, descriptors }: Job): ChildProcess {
+    // The lifeline closes when this process ends, however it ends, and a shell that waits for that
+    // kills the group. bash, unlike POSIX's shell, can name a descriptor above 9.
+    const at = descriptors.length;
+    const watcher = `{ trap '' HUP INT QUIT TERM TSTP; for ((fd = 0; fd < ${at}; fd++)); do eval "exec $fd<&-"; done; read _ <&${at}; kill -KILL 0; } &`;
+    // A session's leader gains a controlling terminal by opening it.
+    const claim = terminal ? ': <>"$(tty)";' : '';
+    // The directory and the environment take effect only inside the sandbox. The last shell keeps
+    // env from taking a program's name for a variable or an option.
+    const inside = ['/bin/sh', '-c', 'cd "$0" && exec /usr/bin/env -i -- "$@"', cwd, ...env];
+    const program = /=|^-/.test(argv[0] as string)
+      ? ['/bin/sh', '-c', 'exec "$0" "$@"', ...argv]
+      : argv;
+    const script = `${claim} ${watcher} exec "$0" "$@" ${at}>&-`;
+    return spawn('/bin/bash', ['-c', script, ...this.#confiner, ...inside, ...program], {
+      cwd: '/',
+      env: { PATH: '/usr/bin:/bin' },
+      // A session of its own has no terminal that the command could type into.
+      detached: true,
+      stdio: [...descriptors.map((fd) => fd ?? 'ignore'), 'pipe'],
+    });
+  }
+
+  /** Loopback is the host's here, and only a command with the whole network can listen on it. */
+  async connect(port: number): Promise<Socket> {
+    if (this.#policy.network !== 'all') throw systemError('ECONNREFUSED', { syscall: 'connect' });
+    const socket = connect({ port, host: 'localhost', allowHalfOpen: true });
+    await once(socket, 'connect');
+    return socket;
+  }
+
+  end(): void {
+    for (const child of this.#groups.keys()) {
+      child.ref();
+      (child.stdio?.at(-1) as Socket | undefined)?.ref();
+      signalGroup(child, signals.SIGKILL);
+    }
+    this.#finish(Promise.all(this.#groups.values()));
+  }
+}
+
+export const seatbelt: Backend = {
+  name: 'seatbelt',
+  hasMounts: false,
+  lacks: ['a private /tmp', 'a loopback of its own', 'rules for names that are made later'],
+
+  start: (policy, toProxy) => new SeatbeltSession(policy, toProxy),
+
+  check() {
+    const [program, ...args] = commandLine(profileOf(arrange(systemView()), false));
+    const options = { cwd: '/', env: {}, encoding: 'utf8' } as const;
+    const trial = spawnSync(program as string, [...args, '/bin/sh', '-c', ':'], options);
+    if (trial.status === 0) return;
+    const reason = trial.error?.message ?? (trial.stderr.trim().replace(/\.$/, '') || 'it failed');
+    throw unavailable(reason, 'Seatbelt cannot be nested: run this outside any other sandbox.');
   },
 };

@@ -1,10 +1,9 @@
 // The parts of the machine that every command may read: its programs and what they need to run.
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import { Route } from '../guard/route.js';
 import { within } from '../guard/within.js';
-import { toNative } from '../native/names.js';
-import { Flag, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { each } from '../tree/each.js';
 import { listTree } from '../tree/list.js';
 import { host, mountOf, namesIn } from './host.js';
 import type { Mount, View } from './view.js';
@@ -18,6 +17,8 @@ const MAC_PROGRAMS = [
   ...['/System/Volumes/Preboot/Cryptexes', '/Library/Apple', '/Library/Developer'],
   ...['/Library/Frameworks', '/Library/Java', '/Applications/Xcode.app'],
   ...['/private/var/db/dyld', '/private/var/db/timezone', '/private/var/select'],
+  // The shims in /usr/bin look here for the developer tools.
+  ...['/private/var/db/xcode_select_link', '/Library/Preferences/com.apple.dt.Xcode.plist'],
   ...['bin', 'sbin', 'lib', 'opt', 'share', 'Cellar', 'etc/openssl@3', 'etc/ca-certificates'].map(
     (name) => `/opt/homebrew/${name}`,
   ),
@@ -31,10 +32,14 @@ const SETTINGS = [
   ...['alternatives', 'ld.so.cache', 'mime.types', 'terminfo', 'fonts', 'crypto-policies'],
   ...['ssl/certs', 'ssl/cert.pem', 'ssl/openssl.cnf', 'ca-certificates/extracted'],
   ...['pki/ca-trust', 'pki/tls/certs', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf'],
+  // Maven's settings.xml can hold passwords.
+  ...['maven/m2.conf', 'maven/logging', 'maven/toolchains.xml'],
 ];
 const RUNTIME_SETTINGS = /^(?:(?:python|java|ld-musl-|php|ImageMagick).*|perl|R|texmf)$/;
 const SETTINGS_DIRECTORY = /^(?:\/usr(?:\/local)?)?\/etc(?:\/|$)/;
 const READ_BY_ALL = 0o004;
+// Looking takes milliseconds, and a controller may outlive what it saw.
+const FRESH_MS = 3000;
 
 /** Node's programs and libraries, but not the rest of a prefix such as `~/.local`. */
 function nodePaths(): string[] {
@@ -52,25 +57,22 @@ function* privateFiles(directories: string[]): Task<Mount[]> {
     .map((name) => `/proc/${name}`);
   for (const directory of directories) {
     const route = new Route(host(), 'read', 'scandir', directory);
-    const entries = yield* within(host(), route, 0, (top) =>
+    const entries = yield* within(host(), route, {}, (top) =>
       listTree(top, { keep: ({ type }) => type !== 'l', unlisted() {} }),
     );
     paths.push(directory, ...entries.map(({ path }) => `${directory}/${path}`));
   }
-  const masks: Mount[] = [];
-  yield* each(paths, {
-    request: (path) => [Op.stat, host().handle, toNative(path.slice(1)), Flag.Itself],
-    result(path, result, records, index) {
-      const stats = records.stats(index);
-      if (result === 0 && !(stats.mode & READ_BY_ALL))
-        masks.push({ path, access: 'none', isDirectory: stats.isDirectory() });
-    },
-    withStats: true,
-  });
-  return masks;
+  const found = yield* direct.attemptAll(
+    paths.map((path) => direct.stat(host(), path.slice(1), { noFollow: true })),
+  );
+  return found.flatMap((stats, i): Mount[] =>
+    failed(stats) || stats.mode & READ_BY_ALL
+      ? []
+      : [{ path: paths[i] as string, access: 'none', isDirectory: stats.isDirectory() }],
+  );
 }
 
-export function systemView(): View {
+function findSystem(): View {
   const runtimes = host()
     .sync(namesIn('/etc'))
     .filter((name) => RUNTIME_SETTINGS.test(name));
@@ -83,18 +85,30 @@ export function systemView(): View {
   ]) {
     const mount = mountOf(path, 'read');
     if (!mount) continue;
-    view.mounts.push({ ...mount, isSystem: true });
+    view.mounts.push(mount);
     if (mount.path !== path) view.aliases.push({ path, real: mount.path });
+    // On macOS /etc is a link too, so one such as localtime lies at this path.
+    if (process.platform === 'darwin' && path.startsWith('/etc/'))
+      view.aliases.push({ path: `/private${path}`, real: mount.path });
   }
   // Homebrew and programs built from source keep their data there.
   const data = mountOf('/usr/local/var', 'none');
   if (data) view.mounts.push(data);
+  if (process.platform === 'linux')
+    view.mounts.push({ path: '/proc', access: 'read', isDirectory: true });
   if (process.platform === 'linux' && process.geteuid?.() === 0) {
     const settings = view.mounts
       .filter(({ path, isDirectory }) => isDirectory && SETTINGS_DIRECTORY.test(path))
       .map(({ path }) => path);
-    view.mounts.push({ path: '/proc', access: 'read', isDirectory: true, isSystem: true });
     view.mounts.push(...host().sync(privateFiles(settings)));
   }
   return view;
+}
+
+let cached: { view: View; until: number } | undefined;
+
+export function systemView(): View {
+  if (!cached || performance.now() > cached.until)
+    cached = { view: findSystem(), until: performance.now() + FRESH_MS };
+  return cached.view;
 }

@@ -1,6 +1,5 @@
 // What a confined command sees of the disk, in terms that every kind of sandbox understands.
-
-const { dirname } = process.getBuiltinModule('node:path');
+import type { Scope } from '../guard/scope.js';
 
 /** `names` shows a directory as empty and unchangeable, but for the mounts beneath it. */
 export type Access = 'write' | 'read' | 'names' | 'none';
@@ -13,8 +12,13 @@ export interface Mount {
   isDirectory: boolean;
   /** The directory that is shown at `path`, if it is another. */
   source?: string;
-  /** No command can have changed the way to it, so it needs no descriptor. */
-  isSystem?: boolean;
+  /** Rules that narrow `access`, here and beneath. */
+  scope?: Scope;
+}
+
+export function accessTo(scope: Scope): Access {
+  if (scope.denied) return 'none';
+  return scope.isWritable ? 'write' : 'read';
 }
 
 /** Another spelling of a path that is mounted, such as `/bin` for `/usr/bin`. */
@@ -32,7 +36,7 @@ export interface View {
 export function ancestorsOf(path: string): string[] {
   const ancestors: string[] = [];
   for (let at = path; at !== '/'; ) {
-    at = dirname(at);
+    at = at.slice(0, Math.max(at.lastIndexOf('/'), 1));
     ancestors.push(at);
   }
   return ancestors;
@@ -51,7 +55,8 @@ export function arrange({ mounts, aliases }: View): View {
   for (const mount of [...distinct.values()].sort((a, b) => a.path.length - b.path.length)) {
     const outer = above(mount.path);
     const isShown = outer?.access === 'read' || outer?.access === 'write';
-    if (mount.access === 'none' ? !isShown : mount.access === outer?.access) continue;
+    const addsNothing = mount.access === outer?.access && !mount.scope && !mount.source;
+    if (mount.access === 'none' ? !isShown : addsNothing) continue;
     if (outer?.access === 'write') {
       for (const path of ancestorsOf(mount.path).reverse()) {
         if (path.length > outer.path.length)

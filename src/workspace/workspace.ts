@@ -1,10 +1,17 @@
 // A run in the hands of its controller.
-import type { ChildProcess } from 'node:child_process';
 import { hasCode } from '../errors.js';
 import { Guard } from '../guard/guard.js';
 import { runAsync } from '../native/task.js';
 import { invalidOption } from '../options.js';
 import { Root } from '../root.js';
+import type {
+  Command,
+  ExecOptions,
+  ExecResult,
+  Sandbox,
+  SandboxOptions,
+  SpawnOptions,
+} from '../sandbox/types.js';
 import { applyChanges, checkApplyOptions } from './changes/apply.js';
 import { changesOf } from './changes/changes.js';
 import type { Applied, ApplyOptions, Changes } from './changes/types.js';
@@ -19,7 +26,7 @@ import { rulesOf } from './manifest/manifest.js';
 import type { InputSource, Pin, PinnedManifest } from './manifest/types.js';
 import { isDisposable, retire } from './reaper/retire.js';
 import type { Claim } from './run/claim.js';
-import { Commands, type SpawnOptions } from './run/commands.js';
+import { Commands } from './run/commands.js';
 import type { RunDirectory } from './run/directory.js';
 import { Lifecycle } from './run/lifecycle.js';
 import { messageOf } from './run/store-client.js';
@@ -46,7 +53,7 @@ export class Workspace {
     this.path = guard.path;
     this.root = new Root(guard);
     this.#run = run;
-    this.#commands = new Commands({ guard: run.guard, rules, hidden });
+    this.#commands = new Commands(run, hidden);
     this.#lifecycle = new Lifecycle(claim, run, (why) => {
       guard.seal(why);
       return this.#commands.stop();
@@ -86,15 +93,23 @@ export class Workspace {
   }
 
   /** Starts a command that the operating system confines to the run. It stops when the run does. */
-  spawn(command: string, args?: readonly string[], options?: SpawnOptions): ChildProcess;
-  spawn(command: string, options?: SpawnOptions): ChildProcess;
-  spawn(
-    command: string,
-    args?: readonly string[] | SpawnOptions,
-    options?: SpawnOptions,
-  ): ChildProcess {
+  spawn(command: string, args?: readonly string[], options?: SpawnOptions): Command;
+  spawn(command: string, options?: SpawnOptions): Command;
+  spawn(command: string, args?: readonly string[] | SpawnOptions, options?: SpawnOptions): Command {
     if (this.status !== 'running') throw this.#lifecycle.cannot('start a command');
     return this.#commands.spawn(command, args as string[], options);
+  }
+
+  /** Runs a shell script as `spawn` would, and gives its exit code and what it printed. */
+  async exec(script: string, options?: ExecOptions): Promise<ExecResult> {
+    if (this.status !== 'running') throw this.#lifecycle.cannot('start a command');
+    return this.#commands.exec(script, options);
+  }
+
+  /** Opens a sandbox for many commands, which share a home, a loopback and background processes. */
+  async sandbox(options?: SandboxOptions): Promise<Sandbox> {
+    if (this.status !== 'running') throw this.#lifecycle.cannot('open a sandbox');
+    return this.#commands.open(options);
   }
 
   /** Checks the inputs and the outputs, stores the outputs, and ends the run. */

@@ -1,15 +1,24 @@
-import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { openWorkspaces } from 'rootguard';
-import { onTestFinished } from 'vitest';
-import { isLinux } from '../support/platform.js';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { isLinux, isWindows } from '../support/platform.js';
 import { plant, scratch } from '../support/scratch.js';
 
-/** For `test.skipIf`: bubblewrap is installed and the kernel lets this user make namespaces. */
-export const hasSandbox =
-  isLinux && spawnSync('bwrap', ['--unshare-all', '--ro-bind', '/', '/', 'true']).status === 0;
+/** For `test.skipIf`. */
+export const hasSandbox = !isWindows;
+
+/** For `describe.each`: the back ends of this platform. */
+export const BACKENDS = isLinux ? ['namespaces', 'landlock'] : hasSandbox ? ['seatbelt'] : [];
+
+/** Forces a back end, and perhaps a Landlock ABI, for the tests of a `describe` block. */
+export function useBackend(name, abi = '') {
+  const wanted = { ROOTGUARD_SANDBOX: name, ROOTGUARD_LANDLOCK_ABI: `${abi}` };
+  const before = Object.keys(wanted).map((key) => [key, process.env[key] ?? '']);
+  beforeAll(() => void Object.assign(process.env, wanted));
+  afterAll(() => void Object.assign(process.env, Object.fromEntries(before)));
+}
 
 /** A run whose editable input `repo` is `tree`. Beside it lies `outside`, with `secret.txt`. */
 export async function startRun(tree = {}, manifest = {}) {

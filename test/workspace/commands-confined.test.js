@@ -146,19 +146,16 @@ describe.skipIf(!hasSandbox)('the manifest decides', () => {
 
   test('even when an earlier command closed the way to a protected entry', async () => {
     const { sh, dir } = await startRun(GIT);
-    expect((await sh('touch work/.git; chmod 0 work/.git work/repo/deep work/repo')).code).toBe(0);
-    const script = trying([
-      'echo x >work/repo/.git/config',
-      'echo x >work/repo/deep/er/.git',
-      'rm -f work/.git',
-    ]);
+    expect((await sh('chmod 0 work/repo/deep work/repo')).code).toBe(0);
+    const script = trying(['echo x >work/repo/.git/config', 'echo x >work/repo/deep/er/.git']);
     expect((await sh(`chmod 755 work/repo work/repo/deep; ${script}`)).stdout).toBe('done\n');
     expect(snapshot(join(dir, 'work/repo'))).toMatchObject(GIT);
   });
 
   test('and too many protected entries are refused by name', async () => {
-    const { ws, dir } = await startRun({}, { readOnly: ['*.md'] });
-    for (let i = 0; i < 1500; i++) fs.writeFileSync(join(dir, `work/${i}.md`), '');
+    const { ws, dir } = await startRun({ a: '' }, { readOnly: ['*.md'] });
+    for (let i = 0; i < 10_000; i++)
+      fs.linkSync(join(dir, 'work/repo/a'), join(dir, `work/${i}.md`));
     expect(await failureOf(() => ws.spawn('true'))).toMatchObject({
       code: 'limit_exceeded',
       message: expect.stringMatching(/work\/\d+\.md/),

@@ -89,7 +89,7 @@ describe.skipIf(!hasSandbox)('as a ChildProcess', () => {
     vi.stubEnv('API_TOKEN', 'SECRET').stubEnv('LC_TIME', 'C');
     const { ws } = await startRun();
     const env = JSON.parse('{"__proto__":"a","WITH-DASH":"two\\nlines"}');
-    const { stdout } = await finished(ws.spawn('env', ['-0'], { env }));
+    const { stdout } = await finished(ws.spawn('env', ['-0'], { env, toolchains: false }));
     const seen = stdout.split('\0').filter((line) => !/^(LANG|LC_(?!TIME)|TZ=|$)/.test(line));
     expect(seen.map((line) => line.split('=')[0]).sort()).toEqual([
       'HOME',
@@ -112,7 +112,7 @@ describe.skipIf(!hasSandbox)('as a ChildProcess', () => {
 
   test.each([
     [{ netwrk: true }, 'Did you mean "network"'],
-    [{ network: 'false' }, 'true or false'],
+    [{ network: 'false' }, 'true, false or an array'],
     [{ read: '/srv' }, 'an array of paths'],
     [{ env: { A: 'x\0--bind\0/\0/' } }, 'free of NUL'],
     [{ uid: 0 }, 'no option "uid"'],
@@ -131,35 +131,5 @@ describe.skipIf(!hasSandbox)('as a ChildProcess', () => {
     expect(await codeOf(outside)).toBe('EACCES');
     expect(await codeOf('work/none')).toBe('ENOENT');
     expect(await codeOf('manifest.json')).toBe('ENOTDIR');
-  });
-});
-
-describe('without a sandbox', () => {
-  async function refusalWith(programs) {
-    const { ws, dir } = await startRun();
-    const bin = plant(scratch(), programs);
-    for (const name of Object.keys(programs)) fs.chmodSync(join(bin, name), 0o755);
-    onTestFinished(() => vi.unstubAllEnvs());
-    vi.stubEnv('PATH', programs.bwrap ? `${bin}:${process.env.PATH}` : bin);
-    const error = await failureOf(() => ws.spawn('/bin/sh', ['-c', ': >work/ran']));
-    expect(fs.existsSync(join(dir, 'work/ran'))).toBe(false);
-    expect(error.code).toBe('sandbox_unavailable');
-    return error.message;
-  }
-
-  test.skipIf(process.platform === 'darwin')(
-    'nothing runs, and the error has the fix',
-    async () => {
-      expect(await refusalWith({})).toMatch(/apt install bubblewrap|WSL 2/);
-    },
-  );
-
-  test.skipIf(!hasSandbox).each([
-    ['echo "bwrap: No permissions to create a new namespace" >&2; exit 1', 'seccomp=unconfined'],
-    ['echo "bwrap: Unknown option --disable-userns" >&2; exit 1', 'too old'],
-    ['exit 0', 'follows links out of the sandbox'],
-  ])('a bwrap that does `%s` is refused', async (script, advice) => {
-    const bwrap = `#!/bin/sh\n[ "$1" = --version ] && exit\n${script}\n`;
-    expect(await refusalWith({ bwrap })).toContain(advice);
   });
 });

@@ -1,154 +1,234 @@
-// A run's commands, confined by the same rules as its root.
+// A run's commands, confined by its manifest.
 
-import type { ChildProcess } from 'node:child_process';
-import { hasCode, RootguardError, systemError } from '../../errors.js';
+import { RootguardError } from '../../errors.js';
 import type { Guard } from '../../guard/guard.js';
-import type { EntryType } from '../../guard/listing.js';
-import { realpath, stat } from '../../guard/metadata.js';
-import type { RootOptions } from '../../guard/rules.js';
-import type { Scope } from '../../guard/scope.js';
-import { isWithin, under } from '../../guard/spelling.js';
-import { toNative } from '../../native/names.js';
-import { Op, type Result } from '../../native/table.js';
+import { compileRules } from '../../guard/rules.js';
+import { Scope } from '../../guard/scope.js';
 import type { Task } from '../../native/task.js';
-import { type Confined, confine, workingSandbox } from '../../sandbox/confine.js';
-import { grantedView } from '../../sandbox/grants.js';
-import { mountOf } from '../../sandbox/host.js';
+import { workingSandbox } from '../../sandbox/backends.js';
+import type { Command } from '../../sandbox/child.js';
+import { type ExecResult, runScript, takeTurn } from '../../sandbox/exec.js';
+import { Limiter } from '../../sandbox/limits/index.js';
 import {
-  argvOf,
-  checkSpawnOptions,
-  environmentOf,
+  COMMAND,
+  checkSandboxOptions,
+  checkScript,
+  type ExecOptions,
+  pickOptions,
+  type SandboxOptions,
+  SCRIPT,
   type SpawnOptions,
 } from '../../sandbox/options.js';
-import { systemView } from '../../sandbox/system.js';
-import type { Access, Mount } from '../../sandbox/view.js';
+import { Sandbox, type Site } from '../../sandbox/sandbox.js';
+import { accessTo, type Mount } from '../../sandbox/view.js';
 import { childPath, walk } from '../../tree/walk.js';
+import type { PinnedManifest } from '../types.js';
 
-export type { SpawnOptions };
-
-export interface CommandsOf {
-  /** Without rules, on the run directory. */
-  guard: Guard;
-  /** Those of the run's root. */
-  rules: RootOptions;
-  /** Real paths that a command must never see. */
-  hidden: string[];
+/** A run, whose guard has no rules. Its manifest changes when an input is pinned again. */
+interface Run {
+  readonly guard: Guard;
+  readonly manifest: PinnedManifest;
 }
 
 /** The option that shows a directory of staged copies, read-only, as `outputs/`. */
 export const STAGED = Symbol('staged');
 
-const SHOWN = ['inputs', 'manifest.json', 'work', 'outputs'];
-const R_OK = 4;
+/**
+ * The option that names a directory to stand in for the run's. It holds `outputs`, which is shown
+ * read-only, a `work` to throw away, and links to the run's `inputs` and `manifest.json`.
+ */
+export const STAND_IN = Symbol('stand-in');
 
-function accessTo(scope: Scope): Access {
-  if (scope.denied) return 'none';
-  return scope.isWritable ? 'write' : 'read';
+type Staging = { [STAGED]?: string; [STAND_IN]?: string };
+
+const directory = (path: string, access: Mount['access']): Mount => ({
+  path,
+  access,
+  isDirectory: true,
+});
+
+/** The user's own rules. Those of the root that concern `.git` and bookkeeping need no walk here. */
+function scopeOf({ writable, readOnly, deny }: PinnedManifest): Scope {
+  const compiled = compileRules({ writable, readOnly, deny }, 'create', '');
+  return Scope.free.narrow(compiled.rules, compiled.writable);
 }
 
-/** A mount for each entry whose rules differ from those of its directory. */
-function* mountsIn(guard: Guard, rules: RootOptions, reclaim: boolean): Task<Mount[]> {
-  const found: [path: string, type: EntryType, access: Access][] = [];
-  const ruled = yield* guard.sub('.', rules);
-  try {
-    yield* walk(ruled, {
-      reclaim,
-      visit(folder, name, type, scope) {
-        const isTop = folder.path === '';
-        // Nothing can be mounted on a link, and it shows only what is mounted where it leads.
-        if ((type !== 'd' && type !== 'f') || (isTop && !SHOWN.includes(name))) return false;
-        const access = accessTo(scope);
-        if (isTop || access !== accessTo(folder.scope))
-          found.push([childPath(folder, name), type, access]);
-        return !scope.denied && !scope.readOnly && !(isTop && name === 'inputs');
-      },
-    });
-  } finally {
-    ruled.close();
-  }
-  const mounts: Mount[] = [{ path: guard.path, access: 'names', isDirectory: true }];
-  for (const [path, type, access] of found) {
-    // A file that its owner cannot read cannot be opened for mounting, but it can be masked.
-    const readable: Result =
-      type === 'f' ? yield [Op.access, guard.handle, toNative(path), 0, R_OK] : 0;
-    mounts.push({
-      path: under(guard.path, path),
-      access: readable === 0 ? access : 'none',
-      isDirectory: type === 'd',
-    });
-  }
-  return mounts;
-}
-
-function* workingDirectory(guard: Guard, cwd: string): Task<string> {
-  const real = yield* realpath(guard, cwd, 'chdir');
-  if ((yield* stat(guard, real)).isDirectory()) return real;
-  throw systemError('ENOTDIR', { syscall: 'chdir', path: cwd });
+/** A run of format 1 has no record of its repositories, so each that it has counts as pinned. */
+function* findRepositories(guard: Guard): Task<string[]> {
+  const found: string[] = [];
+  yield* walk(guard, {
+    reclaim: true,
+    visit(folder, name) {
+      if (folder.path === '') return name === 'work';
+      if (name === '.git') found.push(childPath(folder, name));
+      return name !== '.git';
+    },
+  });
+  return found;
 }
 
 export class Commands {
-  readonly #run: CommandsOf;
-  readonly #running = new Set<Confined>();
+  readonly #run: Run;
+  readonly #hidden: readonly string[];
+  readonly #record: Site['record'];
+  readonly #writable: string[];
+  readonly #limiter: Limiter;
+  readonly #sandboxes = new Set<Sandbox>();
+  /** For each sandbox that may have a process, the promise that it has none. */
+  readonly #running = new Set<Promise<void>>();
+  #scope: Scope | undefined;
+  #foundRepositories: string[] | undefined;
   #isStopped = false;
+  #started = 0;
 
-  constructor(run: CommandsOf) {
+  /** `hidden` are the real paths that a command must never see. */
+  constructor(run: Run, hidden: readonly string[], record?: Site['record']) {
+    this.#record = record;
     this.#run = run;
+    this.#hidden = hidden;
+    this.#writable = ['work', 'outputs'].map((name) => `${run.guard.path}/${name}`);
+    this.#limiter = new Limiter(run.manifest.limits ?? undefined, this.#writable);
+  }
+
+  open(options?: SandboxOptions & Staging): Sandbox {
+    return this.#open(checkSandboxOptions(options), options, false);
   }
 
   spawn(
     command: string,
     args: readonly string[] | SpawnOptions = [],
-    options: SpawnOptions & { [STAGED]?: string } = {},
-  ): ChildProcess {
+    options?: SpawnOptions & Staging,
+  ): Command {
     if (!Array.isArray(args)) return this.spawn(command, [], args as SpawnOptions);
-    if (this.#isStopped)
-      throw new RootguardError('invalid_state', 'The run has stopped, so it starts no command.');
-    checkSpawnOptions(options);
-    const argv = argvOf(command, args, options);
-    const env = environmentOf(options);
-    const { guard, hidden } = this.#run;
-    workingSandbox(hidden);
-
-    const { network = false, stdio, signal, timeout, killSignal } = options;
-    const cwd = guard.sync(workingDirectory(guard, options.cwd ?? '.'));
-    const system = systemView();
-    const granted = grantedView(options, hidden);
-    const masks = hidden.flatMap((path) => mountOf(path, 'none') ?? []);
-    const view = {
-      mounts: [...system.mounts, ...granted.mounts, ...masks, ...this.#mounts()],
-      aliases: [...system.aliases, ...granted.aliases],
-    };
-    const source = options[STAGED];
-    if (source) {
-      const path = under(guard.path, 'outputs');
-      view.mounts = view.mounts.filter((mount) => !isWithin(mount.path, path));
-      view.mounts.push({ path, source, access: 'read', isDirectory: true });
+    const checked = checkSandboxOptions(options, 'spawn', COMMAND);
+    const sandbox = this.#open(checked, options, true);
+    try {
+      return sandbox.spawn(command, args, pickOptions(checked, COMMAND));
+    } catch (error) {
+      void sandbox.close();
+      throw error;
     }
-    const job = { argv, cwd, env, network, view, hidden };
-    const confined = confine(job, { stdio, signal, timeout, killSignal });
-    this.#running.add(confined);
-    void confined.ended.then(() => this.#running.delete(confined));
-    return confined.child;
   }
 
-  /** Kills every command, and settles when none of their processes is left. No more can start. */
+  async exec(script: string, options?: ExecOptions & Staging): Promise<ExecResult> {
+    checkScript(script);
+    const checked = checkSandboxOptions(options, 'exec', SCRIPT);
+    const { input, maxBuffer, signal, shell, ...forSpawn } = { ...options };
+    await takeTurn();
+    return runScript(
+      (command, args, wiring) => this.spawn(command, args, { ...forSpawn, ...wiring }),
+      script,
+      pickOptions(checked, SCRIPT),
+    );
+  }
+
+  /** How many sandboxes may have a live process, and how many commands have ever been started. */
+  get activity(): { running: number; started: number } {
+    return { running: this.#running.size, started: this.#started };
+  }
+
+  /** Kills every command, and settles when none of their processes is left. Sandboxes stay open. */
+  async endAll(): Promise<void> {
+    const sandboxes = [...this.#sandboxes];
+    await Promise.all(sandboxes.map((sandbox) => sandbox.interrupt().then(() => sandbox.drain())));
+  }
+
+  /** As `endAll`, but it closes every sandbox, and no more can be opened. */
   async stop(): Promise<void> {
     this.#isStopped = true;
-    for (const { child } of this.#running) {
-      child.ref();
-      child.kill('SIGKILL');
-    }
-    await Promise.all([...this.#running].map(({ ended }) => ended));
+    await Promise.all([...this.#sandboxes].map((sandbox) => sandbox.close()));
+  }
+
+  #open(options: SandboxOptions, staging: Staging | undefined, isSingle: boolean): Sandbox {
+    if (this.#isStopped)
+      throw new RootguardError('invalid_state', 'The run has stopped, so it starts no command.');
+    const backend = workingSandbox();
+    const { [STAND_IN]: standIn, [STAGED]: staged } = staging ?? {};
+    const mounts = (): Mount[] => {
+      if (standIn) return this.#mountsWithStandIn(standIn, backend.hasMounts);
+      if (!staged) return this.#mounts();
+      const outputs = `${this.#run.guard.path}/outputs`;
+      return [...this.#mounts(), { ...directory(outputs, 'read'), source: staged }];
+    };
+    const sandbox: Sandbox = new Sandbox(
+      {
+        backend,
+        guard: this.#run.guard,
+        shownAt: backend.hasMounts ? undefined : standIn,
+        hidden: this.#hidden,
+        sources: Object.values(this.#run.manifest.inputs).flatMap(({ from }) => from ?? []),
+        record: this.#record,
+        hardLinks: 'allow',
+        writable: this.#writable,
+        limiter: this.#limiter,
+        mounts,
+        onCommand: (ended) => {
+          this.#started++;
+          if (!this.#running.has(ended)) void ended.then(() => this.#running.delete(ended));
+          this.#running.add(ended);
+        },
+        onClosed: () => this.#sandboxes.delete(sandbox),
+      },
+      options,
+      isSingle,
+    );
+    this.#sandboxes.add(sandbox);
+    return sandbox;
+  }
+
+  /** The run's directory and its parts. What `work` and `outputs` allow is at most `most`. */
+  #parts(most: 'read' | 'write', changeable: readonly string[]): Mount[] {
+    const { guard, manifest } = this.#run;
+    this.#scope ??= scopeOf(manifest);
+    const top = this.#scope;
+    const parts = ['inputs', 'manifest.json', ...changeable].map((name): Mount => {
+      const path = `${guard.path}/${name}`;
+      const scope = top.child(name);
+      const access = changeable.includes(name) ? most : 'read';
+      if (scope.awaited.length > 0 && changeable.includes(name))
+        return { ...directory(path, access), scope };
+      const isDirectory = name !== 'manifest.json';
+      return { path, access: scope.isWritable ? access : accessTo(scope), isDirectory };
+    });
+    return [directory(guard.path, 'names'), ...parts];
   }
 
   #mounts(): Mount[] {
-    const { guard, rules } = this.#run;
-    try {
-      return guard.sync(mountsIn(guard, rules, false));
-    } catch (error) {
-      if (!hasCode(error, 'EACCES')) throw error;
-      // A command may close a directory to hide what must be protected in it.
-      return guard.sync(mountsIn(guard, rules, true));
-    }
+    const { guard } = this.#run;
+    const parts = this.#parts('write', ['work', 'outputs']);
+    const repositories = this.#pinnedRepositories().flatMap((path): Mount[] => {
+      const scope = (this.#scope as Scope).at(path);
+      return scope.isWritable ? [directory(`${guard.path}/${path}`, 'read')] : [];
+    });
+    return [...parts, ...repositories];
+  }
+
+  #mountsWithStandIn(standIn: string, hasMounts: boolean): Mount[] {
+    const own = [directory('outputs', 'read'), directory('work', 'write')];
+    const top = hasMounts ? this.#run.guard.path : standIn;
+    return [
+      ...this.#parts('read', hasMounts ? [] : ['work']),
+      ...(hasMounts ? [] : [directory(standIn, 'read')]),
+      ...own.map(({ path, access }) => ({
+        ...directory(`${top}/${path}`, access),
+        source: `${standIn}/${path}`,
+      })),
+    ];
+  }
+
+  #pinnedRepositories(): string[] {
+    const { guard, manifest } = this.#run;
+    if (manifest.allowGitWrites) return [];
+    const editable = Object.entries(manifest.inputs).filter(
+      ([, { editable, type }]) => editable && type === 'directory',
+    );
+    const recorded = editable.flatMap(([name, input]) =>
+      ((input as { repositories?: readonly string[] }).repositories ?? []).map((path) =>
+        ['work', name, path, '.git'].filter(Boolean).join('/'),
+      ),
+    );
+    if (editable.every(([, input]) => 'repositories' in input)) return recorded;
+    this.#foundRepositories ??= guard.sync(findRepositories(guard));
+    return [...recorded, ...this.#foundRepositories];
   }
 }
