@@ -6,7 +6,8 @@
 namespace rootguard {
 
 // What lies under a handle, which decides whether a call may be tried on the event loop.
-enum class Medium : uint8_t { kRemote, kDisk, kMemory };
+// Each allows more than the one before. The layers of an overlay may be of any kind.
+enum class Medium : uint8_t { kRemote, kOverlay, kDisk, kMemory };
 
 // The facts about a root that every handle opened through it inherits.
 struct Volume {

@@ -74,8 +74,7 @@ void applySieve(const Request& request, Outcome& outcome) {
 
 bool allowsInline(const SharedHandle& handle, Inline where) {
   const Medium medium = handle ? handle->volume().medium : Medium::kRemote;
-  return where == Inline::kLocal ? medium != Medium::kRemote
-                                 : where == Inline::kMemory && medium == Medium::kMemory;
+  return static_cast<uint8_t>(medium) >= static_cast<uint8_t>(where);
 }
 
 }  // namespace

@@ -6,7 +6,8 @@
 namespace rootguard {
 
 // Where an async call may first be tried on the event loop.
-enum class Inline : uint8_t { kNever, kMemory, kLocal };
+// The value is that of the least Medium that allows it.
+enum class Inline : uint8_t { kOverlay = 1, kLocal = 2, kMemory = 3, kNever = 4 };
 
 // What an operation does with its first path.
 enum class Path : uint8_t {
@@ -31,10 +32,10 @@ enum class Path : uint8_t {
   X(readFile, kLooks, kLocal)    \
   X(writeFile, kLooks, kMemory)  \
   X(copyFile, kLooks, kMemory)   \
-  X(stat, kLooks, kLocal)        \
+  X(stat, kLooks, kOverlay)      \
   X(statfs, kLooks, kMemory)     \
-  X(access, kLooks, kLocal)      \
-  X(readlink, kLooks, kMemory)   \
+  X(access, kLooks, kOverlay)    \
+  X(readlink, kLooks, kOverlay)  \
   X(list, kLooks, kMemory)       \
   X(chmod, kLooks, kMemory)      \
   X(chown, kLooks, kMemory)      \

@@ -105,7 +105,7 @@ Status sync(const Request& request, Outcome& /*outcome*/) {
 #ifdef __linux__
   if (request.has(kSameMount)) return sys([&] { return syscall(SYS_syncfs, fd); });
 #endif
-  return flush(fd);
+  return request.has(kDataSync) ? sys([&] { return fsync(fd); }) : flush(fd);
 }
 
 Status readFile(const Request& request, Outcome& outcome) {

@@ -40,10 +40,14 @@ Status statEntry(Walk& walk, const Entry& entry, Stat& stat) {
 Entry hold(Walk& walk, Stat& stat) {
   const Entry parent = walk.has(kSingleLink) ? walk.parent() : Entry{Fd(-EBADF), ""};
   for (int tries = 0; tries < kMostRetries; tries++) {
-    Fd fd = walk.has(kSingleLink) ? walk.openIn(parent, O_PATH) : walk.open(O_PATH);
-    Status status = fd ? statOf(fd.get(), stat) : fd.failure();
+    Fd fd = walk.has(kSingleLink) ? walk.openIn(parent, O_PATH) : walk.open(O_PATH | O_NOFOLLOW);
+    Status status = fd ? statAt(fd.get(), "", stat, walk.has(kInline)) : fd.failure();
     if (status < 0) return {Fd(status), ""};
-    if (walk.has(kSingleLink)) status = checkSoleName(parent, stat);
+    if (stat.isLink() && !walk.has(kItself)) {
+      status = walk.stopAt(fd.get(), "", 0);
+    } else if (walk.has(kSingleLink)) {
+      status = checkSoleName(parent, stat);
+    }
     if (status != -EAGAIN) return {status < 0 ? Fd(status) : std::move(fd), ""};
   }
   return {Fd(-EAGAIN), ""};
@@ -97,6 +101,11 @@ Status withEntry(const Request& request, Outcome& outcome, Act act) {
   return act(entry, stat);
 }
 
+// A layer may be remote, so all that can be done at once is to find cached names with O_PATH.
+bool isInlineOnOverlay(const Request& request) {
+  return request.has(kInline) && request.target.handle->volume().medium == Medium::kOverlay;
+}
+
 timespec toTimespec(double seconds) {
   if (std::isnan(seconds)) return {0, UTIME_OMIT};
   if (std::isinf(seconds)) return {0, UTIME_NOW};
@@ -109,6 +118,9 @@ timespec toTimespec(double seconds) {
 }  // namespace
 
 Status stat(const Request& request, Outcome& outcome) {
+  if (isInlineOnOverlay(request) && (request.has(kSingleLink) || request.target.path.empty())) {
+    return kWouldBlock;
+  }
   const auto answer = [&](const Entry& /*entry*/, const Stat& found) {
     report(found, outcome);
     return Status{0};
@@ -147,6 +159,7 @@ Status statfs(const Request& request, Outcome& outcome) {
 
 Status access(const Request& request, Outcome& outcome) {
   const int mode = static_cast<int>(request.x);
+  if (isInlineOnOverlay(request) && mode != F_OK) return kWouldBlock;
 #ifdef __linux__
   constexpr long kFaccessat2 = 439;
   const Fd fd = Walk(request, outcome).open(O_PATH | (request.has(kDirectory) ? O_DIRECTORY : 0));
@@ -162,8 +175,15 @@ Status access(const Request& request, Outcome& outcome) {
 }
 
 Status readlink(const Request& request, Outcome& outcome) {
-  const Entry entry = Walk(request, outcome).parent();
+  Request look;
+  look.flags = request.flags | kItself;
+  Walk walk(look, request.target, outcome);
+  Stat stat;
+  // On the event loop the last name must be cached too, which only opening it can tell.
+  const Entry entry = request.has(kInline) ? hold(walk, stat) : walk.parent();
   if (!entry) return entry.failure();
+  if (request.has(kInline) && !stat.isLink()) return -EINVAL;
+  if (!walk.mayReadLink(stat.size)) return kWouldBlock;
   std::string says;
   const Status status = readLink(entry.at(), entry.name, says);
   return status < 0 ? status : outcome.bytes.assign(says);

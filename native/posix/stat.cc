@@ -38,9 +38,10 @@ static_assert(sizeof(Statx) == 256);
 
 constexpr uint32_t kBasicAndBirth = 0xfff;
 constexpr uint32_t kMountId = 0x1000;
+constexpr int kDontSync = 0x4000;
 
-Status callStatx(int directory, const char* name, uint32_t mask, Statx& raw) {
-  return sys([&] { return syscall(SYS_statx, directory, name, kAtItself, mask, &raw); });
+Status callStatx(int directory, const char* name, uint32_t mask, Statx& raw, int flags = 0) {
+  return sys([&] { return syscall(SYS_statx, directory, name, kAtItself | flags, mask, &raw); });
 }
 
 // Kernels before 5.8 give a descriptor's mount only as text.
@@ -60,10 +61,10 @@ Time timeOf(const timespec& time) { return {time.tv_sec, time.tv_nsec}; }
 
 }  // namespace
 
-Status statAt(int directory, const char* name, Stat& stat) {
+Status statAt(int directory, const char* name, Stat& stat, [[maybe_unused]] bool cached) {
 #ifdef __linux__
   Statx x;  // NOLINT(*-member-init)
-  const Status status = callStatx(directory, name, kBasicAndBirth, x);
+  const Status status = callStatx(directory, name, kBasicAndBirth, x, cached ? kDontSync : 0);
   if (status == 0) {
     stat = {static_cast<int64_t>(makedev(x.devMajor, x.devMinor)),
             x.mode,

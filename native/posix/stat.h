@@ -15,8 +15,9 @@ constexpr int kAtItself = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
 constexpr int kAtItself = AT_SYMLINK_NOFOLLOW;
 #endif
 
-// Never follows a link. An empty name means the descriptor.
-Status statAt(int directory, const char* name, Stat& stat);
+// Never follows a link. An empty name means the descriptor. With `cached`, no server is asked,
+// which loses nothing on a local disk or on an overlay, whose lower layers never change.
+Status statAt(int directory, const char* name, Stat& stat, bool cached = false);
 
 inline Status statOf(int fd, Stat& stat) { return statAt(fd, "", stat); }
 

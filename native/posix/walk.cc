@@ -88,7 +88,14 @@ Fd Walk::leap([[maybe_unused]] int directory, [[maybe_unused]] const char* path,
 Fd Walk::leapOrStop(int directory, const char* whole, size_t after, int how, mode_t mode) {
   Fd fd = leap(directory, whole, how, mode);
   if (fd.failure() != -ELOOP) return fd;
+  if (!mayReadLink(1)) return Fd(kWouldBlock);
   std::string path(whole);
+  // O_PATH with O_NOFOLLOW opens a link in the last name, so then the link lies further up.
+  if (const size_t slash = path.rfind('/');
+      (how & (kSearch | O_NOFOLLOW)) == (kSearch | O_NOFOLLOW) && slash != std::string::npos) {
+    path.resize(slash);
+    after++;
+  }
   for (int tries = 0; tries < kMostShortenings; tries++, after++) {
     const Fd link = leap(directory, path.c_str(), kSearch | O_NOFOLLOW, 0);
     if (link && (after > 0 || !has(kItself))) {
@@ -102,11 +109,15 @@ Fd Walk::leapOrStop(int directory, const char* whole, size_t after, int how, mod
   return Fd(kMustWalk);
 }
 
+bool Walk::mayReadLink(int64_t size) const {
+  const Volume& volume = target_.handle->volume();
+  return !has(kInline) || volume.medium == Medium::kMemory || size <= volume.longestHeldLink;
+}
+
 Status Walk::stopAt(int directory, const char* name, size_t after) {
-  if (const Volume& volume = target_.handle->volume();
-      has(kInline) && volume.medium != Medium::kMemory) {
-    Stat stat;
-    if (statAt(directory, name, stat) < 0 || stat.size > volume.longestHeldLink) return kWouldBlock;
+  if (Stat stat; !mayReadLink(PATH_MAX) &&
+                 (statAt(directory, name, stat, true) < 0 || !mayReadLink(stat.size))) {
+    return kWouldBlock;
   }
   const Status status = readLink(directory, name, link_.says);
   if (status == -EINVAL || status == -ENOENT) return -EAGAIN;

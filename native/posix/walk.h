@@ -42,7 +42,8 @@ class Walk {
         link_(outcome.link) {}
   Walk(const Request& request, Outcome& outcome) : Walk(request, request.target, outcome) {}
 
-  // Opens the target. A final link is opened itself only under kItself with kSearch.
+  // Opens the target. With kSearch, a final link is opened itself under kItself, and may be
+  // under O_NOFOLLOW.
   Fd open(int how, mode_t mode = 0);
 
   // Opens the directory that holds the target.
@@ -56,6 +57,9 @@ class Walk {
 
   // Reports `name` as a link. -EAGAIN if it has stopped being one.
   Status stopAt(int directory, const char* name, size_t after);
+
+  // Whether a link of `size` bytes can be read now: on the event loop, only from its inode.
+  [[nodiscard]] bool mayReadLink(int64_t size) const;
 
   [[nodiscard]] bool has(uint32_t any) const { return (flags_ & any) != 0; }
   [[nodiscard]] const Target& target() const { return target_; }

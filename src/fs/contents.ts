@@ -1,6 +1,6 @@
 // readFile, writeFile, appendFile, truncate and copyFile.
 
-import { copyFile, readFile, writeFile } from '../guard/contents.js';
+import { copyFile, tryReadFile, writeFile } from '../guard/contents.js';
 import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import { nodeFs } from '../native/node-fs.js';
@@ -81,7 +81,7 @@ function defineRead(takes: 'fd' | 'handle'): Definition {
       !options.signal &&
       options.buffer === undefined
     ) {
-      return readFile(
+      return tryReadFile(
         guard,
         source,
         undefined,

@@ -1,7 +1,7 @@
 import type { BigIntStats } from 'node:fs';
-import { hasCode } from '../errors.js';
 import { copyFile } from '../guard/contents.js';
 import { mkdir, mkdirs, unlink } from '../guard/entries.js';
+import { type Failure, failed, orThrow } from '../guard/failure.js';
 import { bitsOf, type Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import { change, lookUp, reach, readlink, statIfPresent } from '../guard/metadata.js';
@@ -17,7 +17,6 @@ import { coded, fsError } from './argument-errors.js';
 import { toBoolean, toFunction, toObject, toPath } from './arguments.js';
 import { toCopyFlags } from './contents.js';
 import type { Members } from './forms.js';
-import { stat } from './metadata.js';
 
 const { dirname, isAbsolute, join, resolve } = process.getBuiltinModule('node:path');
 
@@ -46,7 +45,7 @@ const FAILURES = {
   ERR_FS_EISDIR: ['Path is a directory', 'EISDIR'],
 } as const;
 
-function failed(name: keyof typeof FAILURES, path: string, message: string): Error {
+function cpError(name: keyof typeof FAILURES, path: string, message: string): Error {
   const [title, code] = FAILURES[name];
   return fsError(name, title, { code, message, path, syscall: 'cp' });
 }
@@ -87,14 +86,14 @@ class Copy {
     if (!(yield* this.#wants(source, dest))) return;
     const [from, to] = yield* this.#compare(source, dest);
     if (from.isDirectory() && isWithin(yield* this.#real(dest), yield* this.#real(source))) {
-      throw failed(
+      throw cpError(
         'ERR_FS_CP_EINVAL',
         dest,
         `cannot copy ${source} to a subdirectory of self ${dest}`,
       );
     }
     if (from.isDirectory() && !this.settings.recursive) {
-      throw failed('ERR_FS_EISDIR', source, `${source} is a directory (not copied)`);
+      throw cpError('ERR_FS_EISDIR', source, `${source} is a directory (not copied)`);
     }
     if (!to) {
       // Refuses before any parent is made.
@@ -128,32 +127,28 @@ class Copy {
 
   *#compare(source: string, dest: string): Task<[BigIntStats, BigIntStats | undefined]> {
     const flags = { noFollow: !this.settings.dereference };
-    const from = (yield* stat(
-      this.guard,
-      source,
-      { ...flags, singleLink: this.guard.hardLinks === 'deny' },
-      true,
-      false,
-    )) as BigIntStats;
-    let to: BigIntStats | undefined;
-    try {
-      to = (yield* stat(this.guard, dest, flags, true, false)) as BigIntStats;
-    } catch (error) {
-      if (!hasCode(error, 'ENOENT')) throw error;
+    const look = (path: string, how: Flags): Task<BigIntStats | Failure> =>
+      lookUp(new Route(this.guard, 'read', how.noFollow ? 'lstat' : 'stat', path), how, true);
+    const from = yield* orThrow(
+      look(source, { ...flags, singleLink: this.guard.hardLinks === 'deny' }),
+    );
+    const to = yield* look(dest, flags);
+    if (failed(to)) {
+      if (to.code !== 'ENOENT') throw to.toError();
       return [from, undefined];
     }
     if (to.ino && to.ino === from.ino && to.dev === from.dev) {
-      throw failed('ERR_FS_CP_EINVAL', dest, 'src and dest cannot be the same');
+      throw cpError('ERR_FS_CP_EINVAL', dest, 'src and dest cannot be the same');
     }
     if (from.isDirectory() && !to.isDirectory()) {
-      throw failed(
+      throw cpError(
         'ERR_FS_CP_DIR_TO_NON_DIR',
         dest,
         `cannot overwrite non-directory ${dest} with directory ${source}`,
       );
     }
     if (!from.isDirectory() && to.isDirectory()) {
-      throw failed(
+      throw cpError(
         'ERR_FS_CP_NON_DIR_TO_DIR',
         dest,
         `cannot overwrite directory ${dest} with non-directory ${source}`,
@@ -178,14 +173,14 @@ class Copy {
     } else if (from.isSymbolicLink()) {
       yield* this.#copyLink(source, dest, to);
     } else if (from.isSocket()) {
-      throw failed('ERR_FS_CP_SOCKET', dest, `cannot copy a socket file: ${dest}`);
+      throw cpError('ERR_FS_CP_SOCKET', dest, `cannot copy a socket file: ${dest}`);
     } else if (from.isFIFO()) {
-      throw failed('ERR_FS_CP_FIFO_PIPE', dest, `cannot copy a FIFO pipe: ${dest}`);
+      throw cpError('ERR_FS_CP_FIFO_PIPE', dest, `cannot copy a FIFO pipe: ${dest}`);
     } else if (!to || settings.force) {
       if (to && from.isFile()) yield* unlink(guard, dest);
       yield* copyFile(guard, source, dest, settings.flags);
     } else if (settings.errorOnExist) {
-      throw failed('ERR_FS_CP_EEXIST', dest, `${dest} already exists`);
+      throw cpError('ERR_FS_CP_EEXIST', dest, `${dest} already exists`);
     }
   }
 
@@ -228,14 +223,14 @@ class Copy {
       const [next, old] = [absolute(source, says), absolute(dest, yield* readlink(guard, dest))];
       const isDirectory = (yield* statIfPresent(guard, source))?.isDirectory();
       if (isDirectory && isWithin(old, next)) {
-        throw failed(
+        throw cpError(
           'ERR_FS_CP_EINVAL',
           dest,
           `cannot copy ${next} to a subdirectory of self ${old}`,
         );
       }
       if (isDirectory && isWithin(next, old)) {
-        throw failed(
+        throw cpError(
           'ERR_FS_CP_SYMLINK_TO_SUBDIRECTORY',
           dest,
           `cannot overwrite ${old} with ${next}`,

@@ -1,5 +1,6 @@
 // Derives the sync, callback and promise forms of a call from its one definition.
 import type { SystemError } from '../errors.js';
+import { type Failure, failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { runSync, start, type Task } from '../native/task.js';
 import { toFunction } from './arguments.js';
@@ -36,10 +37,38 @@ function driverOf(guard: Guard, member: Member): Pick<Guard, 'sync' | 'start'> {
   return member.onDescriptor ? unguarded : guard;
 }
 
+/**
+ * Programs look for missing files all day, so a definition may return a Failure in place of
+ * throwing. Its error is made here without a stack, which costs more than the call did.
+ */
+function errorOf(failure: Failure): Error {
+  const { stackTraceLimit } = Error;
+  Reflect.set(Error, 'stackTraceLimit', 0);
+  const error = failure.toError();
+  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+  return error;
+}
+
+function isFromDisk(error: unknown): error is SystemError {
+  return Boolean((error as Partial<SystemError> | undefined)?.syscall);
+}
+
 export function syncForm(guard: Guard, member: Member): AnyFunction {
   const define = member.sync || member.run;
   const driver = driverOf(guard, member);
-  return (a, b, c) => driver.sync(define(guard, a, b, c));
+  return (a, b, c) => {
+    let error: unknown;
+    try {
+      const value = driver.sync(define(guard, a, b, c));
+      if (!failed(value)) return value;
+      error = errorOf(value);
+    } catch (thrown) {
+      error = thrown;
+    }
+    // The frames of nested tasks would leave no room in the stack for the caller's.
+    if (isFromDisk(error)) Error.captureStackTrace(error);
+    throw error;
+  };
 }
 
 export function callbackForm(guard: Guard, member: Member): AnyFunction {
@@ -49,31 +78,33 @@ export function callbackForm(guard: Guard, member: Member): AnyFunction {
     const found = args.findLastIndex((arg) => typeof arg === 'function');
     const at = found >= member.required ? found : Math.max(args.length - 1, member.required);
     const given = args[at] === undefined && member.callbackIsOptional ? rethrow : args[at];
-    if (found >= member.required) args.length = at;
+    if (found >= member.required) args[at] = undefined;
     const task = define(guard, args[0], args[1], args[2]);
     const callback = toFunction<AnyFunction>(given, member.callbackName ?? 'cb');
-    driver.start(
-      task,
-      (value) => (value === undefined ? callback(null) : callback(null, value)),
-      callback,
-    );
+    const done = (value: unknown): void => {
+      if (failed(value)) callback(errorOf(value));
+      else if (value === undefined) callback(null);
+      else callback(null, value);
+    };
+    driver.start(task, done, callback);
   };
-}
-
-/** Rejects with `error`. Once others await this function, V8 can trace the awaits that lead to it. */
-async function withCallersStack(error: unknown): Promise<never> {
-  // Two turns: the caller's promise adopts this one only in the first.
-  await null;
-  await null;
-  if ((error as Partial<SystemError> | undefined)?.syscall) Error.captureStackTrace(error as Error);
-  throw error;
 }
 
 export function promiseForm(guard: Guard, member: Member): AnyFunction {
   const define = member.promise || member.run;
   const driver = driverOf(guard, member);
-  return (a, b, c) =>
-    new Promise((resolve) =>
-      driver.start(define(guard, a, b, c), resolve, (error) => resolve(withCallersStack(error))),
-    );
+  return async (a, b, c) => {
+    let error: unknown;
+    try {
+      const task = define(guard, a, b, c);
+      const value = await new Promise((resolve, reject) => driver.start(task, resolve, reject));
+      if (!failed(value)) return value;
+      error = errorOf(value);
+    } catch (thrown) {
+      error = thrown;
+    }
+    // From here V8 can trace the awaits that lead to this call.
+    if (isFromDisk(error)) Error.captureStackTrace(error);
+    throw error;
+  };
 }

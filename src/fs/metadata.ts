@@ -1,16 +1,16 @@
 // stat, access, realpath and their kin, and the calls that change a mode, an owner or times.
-import { failed } from '../guard/failure.js';
+import { type Failure, failed } from '../guard/failure.js';
 import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import {
   type AnyStats,
-  access,
   change,
   lookUp,
   reach,
-  readlink,
   realpath,
   statfs,
+  tryAccess,
+  tryReadlink,
 } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
 import type { Task } from '../native/task.js';
@@ -30,18 +30,16 @@ import {
 import type { Member, Members } from './forms.js';
 import { NODE } from './node-version.js';
 
-export function* stat(
+function* stat(
   guard: Guard,
   path: string,
   flags: Flags,
   bigint: unknown,
   mayBeMissing: boolean,
-): Task<AnyStats | undefined> {
+): Task<AnyStats | Failure | undefined> {
   const route = new Route(guard, 'read', flags.noFollow ? 'lstat' : 'stat', path);
   const found = yield* lookUp(route, flags, Boolean(bigint));
-  if (!failed(found)) return found;
-  if (mayBeMissing && found.isMissing) return undefined;
-  throw found.toError();
+  return mayBeMissing && failed(found) && found.isMissing ? undefined : found;
 }
 
 function statMember(flags: Flags): Member {
@@ -74,8 +72,9 @@ export function* exists(guard: Guard, path: unknown): Task<boolean> {
   }
 }
 
-function* encoded(task: Task<string>, options: Options): Task<string | Buffer> {
-  return encode(yield* task, options.encoding);
+function* encoded(task: Task<string | Failure>, options: Options): Task<string | Buffer | Failure> {
+  const name = yield* task;
+  return failed(name) ? name : encode(name, options.encoding);
 }
 
 function realpathAs(syscall: string): Member['run'] {
@@ -136,13 +135,13 @@ export const metadata: Members = {
   },
   access: {
     required: 1,
-    run: (guard, path, mode) => access(guard, toPath(path), toModeBits(mode)),
+    run: (guard, path, mode) => tryAccess(guard, toPath(path), toModeBits(mode)),
   },
   readlink: {
     required: 1,
     run(guard, path, given) {
       const options = toOptions(given);
-      return encoded(readlink(guard, toPath(path, 'oldPath')), options);
+      return encoded(tryReadlink(guard, toPath(path, 'oldPath')), options);
     },
   },
   realpath: { required: 1, run: realpathAs('lstat'), promise: nativeRealpath.run },

@@ -3,6 +3,7 @@ import { errorName, systemError } from '../errors.js';
 import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, Op } from '../native/table.js';
 import { breathe, either, start, type Task } from '../native/task.js';
+import { Failure, orThrow } from './failure.js';
 import { type AnyFlags, bitsOf } from './flags.js';
 import type { Guard } from './guard.js';
 import { OpenFile } from './open-file.js';
@@ -58,18 +59,16 @@ export function readFile(
   flags: AnyFlags,
   encoding: BufferEncoding,
 ): Task<string>;
-export function readFile(
-  guard: Guard,
-  path: string,
-  flags?: AnyFlags,
-  encoding?: BufferEncoding,
-): Task<string | Buffer>;
-export function* readFile(
+export function readFile(...call: Parameters<typeof tryReadFile>): Task<string | Buffer> {
+  return orThrow(tryReadFile(...call));
+}
+
+export function* tryReadFile(
   guard: Guard,
   path: string,
   how?: AnyFlags,
   encoding?: BufferEncoding,
-): Task<string | Buffer> {
+): Task<string | Buffer | Failure> {
   const flags = bitsOf(how);
   const route = routeToOpen(guard, path, flags);
   const text = encoding === 'utf8' || encoding === 'utf-8' ? Flag.Text : 0;
@@ -82,8 +81,9 @@ export function* readFile(
     if (errorName(result) === 'EFBIG') throw fileTooLarge(latest().size());
     if (errorName(result) === 'EISDIR' && !(flags & CHANGES))
       throw systemError(result, { syscall: 'read' });
+    return new Failure(result, route);
   }
-  const bytes = route.check<string | Buffer>(result);
+  const bytes = result as string | Buffer;
   if (!encoding || typeof bytes === 'string') return bytes;
   return bytes.length > TEXT_PIECE ? yield* decode(bytes, encoding) : bytes.toString(encoding);
 }

@@ -79,3 +79,9 @@ export function* ifPresent<T>(task: Task<T>): Task<T | undefined> {
 export function hardLinked(call: Call): SystemError {
   return failure(Stop.HardLink, call);
 }
+
+export function* orThrow<T>(task: Task<T | Failure>): Task<T> {
+  const outcome = yield* task;
+  if (outcome instanceof Failure) throw outcome.toError();
+  return outcome;
+}

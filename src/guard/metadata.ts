@@ -7,7 +7,7 @@ import { latest, Records } from '../native/stats.js';
 import { Flag, isFailure, isLink, type LinkStop, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { type Change, operationOf } from './change.js';
-import { Failure } from './failure.js';
+import { Failure, orThrow } from './failure.js';
 import { type AnyFlags, bitsOf } from './flags.js';
 import type { Guard } from './guard.js';
 import { Route } from './route.js';
@@ -108,20 +108,30 @@ export function* statIfPresent(
   return latest().stats();
 }
 
-export function* access(guard: Guard, path: string, mode: number): Task<void> {
+export function* tryAccess(guard: Guard, path: string, mode: number): Task<Failure | undefined> {
   const route = new Route(guard, 'read', 'access', path);
-  route.check(yield* route.attempt(Op.access, 0, mode));
-  if (mode & W_OK) route.demandWrite();
+  const failure = Failure.of(yield* route.attempt(Op.access, 0, mode), route);
+  if (!failure && mode & W_OK) route.demandWrite();
+  return failure;
 }
 
-export function* readlink(guard: Guard, path: string): Task<string> {
+export function access(guard: Guard, path: string, mode: number): Task<void> {
+  return orThrow(tryAccess(guard, path, mode));
+}
+
+export function* tryReadlink(guard: Guard, path: string): Task<string | Failure> {
   const route = new Route(guard, 'read', 'readlink', path);
-  route.check(yield* route.climb());
+  if (route.isClimbing) route.check(yield* route.climb());
   if (route.slash) {
     route.check(yield* route.attempt(Op.stat));
     throw systemError('EINVAL', route);
   }
-  return fromBytes(route.check<string | Buffer>(yield* route.attempt(Op.readlink, Flag.Text)));
+  const result = yield* route.attempt(Op.readlink, Flag.Text);
+  return Failure.of(result, route) ?? fromBytes(result as string | Buffer);
+}
+
+export function readlink(guard: Guard, path: string): Task<string> {
+  return orThrow(tryReadlink(guard, path));
 }
 
 /** The absolute path of an entry, with no link in it. */

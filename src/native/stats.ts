@@ -28,8 +28,10 @@ export class Records {
     return new Records(new ArrayBuffer(count * FIELDS * 8));
   }
 
-  bytesFrom(index: number): Uint8Array {
-    return this.bytes.subarray(index * FIELDS * 8);
+  /** Makes the first record a copy of one of `other`'s. */
+  copy(other: Records, index: number): void {
+    for (let i = 0; i < 2 * FIELDS; i++)
+      this.#halves[i] = other.#halves[2 * FIELDS * index + i] as number;
   }
 
   /** A signed field, counting through all the records. */

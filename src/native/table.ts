@@ -24,7 +24,10 @@ export const Op = {
   read: 6,
   /** x: position or -1, data -> count, which is all of it. */
   write: 7,
-  /** On Linux, SameMount flushes the whole volume. */
+  /**
+   * On Linux, SameMount flushes the whole volume. On macOS, DataSync stops at the drive's cache,
+   * which one later sync without it empties.
+   */
   sync: 8,
   /** x: most bytes (EFBIG), data: a sieve -> bytes (or their count, if they fail it), stat. */
   readFile: 9,

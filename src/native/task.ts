@@ -2,11 +2,12 @@
 //
 // On a hot path, declare generators at the top level. V8 gives each new generator function a shape
 // of its own, which is slow and keeps all that it closes over alive until a full collection.
-import type { AsyncResource } from 'node:async_hooks';
 import { addon } from './addon.js';
+import { isLookUp, startAlone, startLookUp } from './look-ups.js';
 import type { Records } from './stats.js';
 import { type Request, type Result, Stop } from './table.js';
 
+const { AsyncResource } = process.getBuiltinModule('node:async_hooks');
 const { setImmediate, setTimeout } = process.getBuiltinModule('node:timers');
 
 /** A step that is not a single request, in its two forms. */
@@ -102,7 +103,7 @@ class AsyncRun<T> {
   readonly #resolve: (value: T) => void;
   readonly #reject: (error: unknown) => void;
   /** Set once the run has waited. Node 24 does not carry the async context across the pool. */
-  #context: AsyncResource | undefined;
+  #context: InstanceType<typeof AsyncResource> | undefined;
 
   constructor(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void) {
     this.#task = task;
@@ -142,7 +143,7 @@ class AsyncRun<T> {
   }
 
   #willWait(): void {
-    this.#context ??= new (process.getBuiltinModule('node:async_hooks').AsyncResource)('rootguard');
+    this.#context ??= new AsyncResource('rootguard');
   }
 
   #start(step: Request | Either<unknown>, mustYield: boolean): Result | undefined {
@@ -153,9 +154,9 @@ class AsyncRun<T> {
       return undefined;
     }
     const request = step as unknown as Request;
-    if (!mustYield) return addon.start(this.#resume, ...request);
+    if (!mustYield) return (isLookUp(request) ? startLookUp : startAlone)(this.#resume, request);
     setImmediate(() => {
-      const result = addon.start(this.#resume, ...request);
+      const result = startAlone(this.#resume, request);
       if (result !== undefined) this.#resume(result);
     });
     return undefined;

@@ -1,0 +1,75 @@
+// Look-ups that come in a burst share trips to the pool, where they run beside the event loop's
+// own work. Nothing is kept from one trip to the next.
+import { addon } from './addon.js';
+import { latest, Records } from './stats.js';
+import { type Handle, Op, type Request, type Result } from './table.js';
+
+const { setImmediate } = process.getBuiltinModule('node:timers');
+
+// This many in one turn of the event loop are quicker alone, since most need no trip at all.
+const MOST_ALONE = 8;
+const PER_TRIP = 16;
+
+type Resume = (result: Result) => void;
+
+interface Trip {
+  requests: Request[];
+  resumes: Resume[];
+}
+
+/** Each directory has trips of its own, so that a slow disk holds up no other root. */
+const filling = new Map<Handle | undefined, Trip>();
+let startedThisTurn = 0;
+
+/** Whether a request only looks at a name, and so is brief and can be made in any order. */
+export function isLookUp([operation, , path]: Request): boolean {
+  const looks = operation === Op.stat || operation === Op.access || operation === Op.readlink;
+  return (looks || operation === Op.list) && Boolean(path);
+}
+
+/** Gives the result if it could be had without waiting; otherwise calls `resume` with it. */
+export function startAlone(resume: Resume, request: Request): Result | undefined {
+  return addon.start(resume, ...request);
+}
+
+/** Like `startAlone`, but in a burst the request waits for others until the turn ends. */
+export function startLookUp(resume: Resume, request: Request): Result | undefined {
+  if (startedThisTurn++ === 0) setImmediate(endTurn);
+  if (startedThisTurn <= MOST_ALONE) return startAlone(resume, request);
+  const directory = request[1];
+  let trip = filling.get(directory);
+  if (!trip) {
+    trip = { requests: [], resumes: [] };
+    filling.set(directory, trip);
+  }
+  trip.requests.push(request);
+  if (trip.resumes.push(resume) === PER_TRIP) {
+    filling.delete(directory);
+    send(trip);
+  }
+  return undefined;
+}
+
+function endTurn(): void {
+  startedThisTurn = 0;
+  for (const trip of filling.values()) send(trip);
+  filling.clear();
+}
+
+function send({ requests, resumes }: Trip): void {
+  const records = Records.sized(requests.length);
+  let next = 0;
+  function deliver(results: Result[]): void {
+    try {
+      while (next < results.length) {
+        const index = next++;
+        latest().copy(records, index);
+        (resumes[index] as Resume)(results[index] as Result);
+      }
+    } finally {
+      // A caller's callback has thrown, which must not cost the others their results.
+      if (next < results.length) setImmediate(deliver, results);
+    }
+  }
+  addon.startBatch(deliver, requests, true, records.bytes);
+}
