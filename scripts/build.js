@@ -3,12 +3,17 @@
 import { appendFileSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { build } from 'esbuild';
+import { writeCommonJs } from './build/commonjs.js';
 import { writeDeclarations } from './build/declarations.js';
 import { licencesOf } from './build/licences.js';
+import { mainEntryInOneChunk } from './build/one-chunk.js';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const entries = Object.values(manifest.exports).filter((entry) => entry.import);
 const published = [...entries.map((entry) => entry.import.default), ...Object.values(manifest.bin)];
+
+// Bundled CommonJS asks for Node's own modules through `require`, which an ES module lacks.
+const banner = 'const require = process.getBuiltinModule;';
 
 rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({
@@ -20,7 +25,8 @@ const { metafile } = await build({
   outbase: 'src',
   outdir: 'dist',
   chunkNames: '[name]-[hash]',
-  inject: ['scripts/main-entry.js'],
+  inject: ['scripts/build/built-ins.js'],
+  plugins: [mainEntryInOneChunk],
   bundle: true,
   splitting: true,
   format: 'esm',
@@ -29,24 +35,22 @@ const { metafile } = await build({
   // A development dependency that the source imports is bundled. Those are the large packages, of
   // which rootguard uses a small part.
   external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
-  // Bundled CommonJS asks for Node's own modules through `require`, which an ES module lacks.
-  banner: { js: 'const require = process.getBuiltinModule;' },
+  banner: { js: banner },
   metafile: true,
   logLevel: 'warning',
 });
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(metafile));
+writeCommonJs(
+  entries.map((entry) => posix.normalize(entry.import.default)),
+  metafile,
+  banner,
+);
 
 // The condition is never true, but a tracer cannot know that, and so follows the import.
 copyFileSync('src/native/for-tracers.cjs', 'dist/for-tracers.cjs');
 appendFileSync('dist/index.js', "if (import.meta.isTraced) import('./for-tracers.cjs');\n");
 
-// `require` gets the very same modules. Many TypeScript projects do not know that it can, so they
-// get a copy of the declarations that counts as CommonJS. Node itself skips the files that forward.
+// Many TypeScript projects do not know that `require` can load an ES module, so they get a copy of
+// the declarations that counts as CommonJS.
 const types = entries.map((entry) => posix.relative('dist', entry.import.types));
 writeDeclarations(types, ['dist', 'dist/cjs']);
-writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
-for (const entry of entries) {
-  const from = entry.require.default;
-  const to = posix.relative(posix.dirname(from), entry.import.default);
-  writeFileSync(from, `module.exports = require('${to}');\n`);
-}

@@ -43,6 +43,8 @@ export class Pattern {
   ) {
     this.#spellings = [...new Set(loose ? [glob, glob.normalize(), fold(glob)] : [glob])];
     this.#loose = loose;
+    // This may need picomatch, which a sandbox in this process may not let a later call load.
+    if (BEYOND_STARS.test(glob)) this.matches('');
   }
 
   /** The ASCII characters that a match can have first (0) or last (-1); undefined if any. */

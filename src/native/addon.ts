@@ -29,7 +29,9 @@ export function loadAddon(): void {
   if (addon) return;
   try {
     // Asking Node to resolve the package takes longer than opening a root.
-    const home = fileURLToPath(import.meta.url.replace(/\/(?:dist|src\/native)\/[^/]+$/, ''));
+    const home = fileURLToPath(
+      import.meta.url.replace(/\/(?:dist|dist\/cjs|src\/native)\/[^/]+$/, ''),
+    );
     const loaded = load<(directory: string) => Addon>('node-gyp-build')(home);
     if (loaded.table !== `${[Op, Flag, Stop].flatMap(Object.keys).join(' ')} `) {
       throw new Error('the binary was built from another version of rootguard');
