@@ -198,12 +198,14 @@ class Copy {
       const entries = yield* listTree(from, {
         ask: settings.filter && (({ path }) => wants(path)),
       });
-      yield* within(guard, new Route(guard, 'read', 'opendir', dest), {}, (to) =>
+      const place = new Route(guard, 'read', 'opendir', dest);
+      yield* within(guard, place, {}, (to) =>
         copyEntries(from, to, entries, {
           flags: bitsOf(settings.flags),
           left: ({ path, type }) => copyOne(path, type === 'd'),
         }),
       );
+      if (entries.length > 0) place.report('changed');
     });
   }
 

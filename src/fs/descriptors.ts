@@ -43,7 +43,7 @@ export class Descriptor {
   /** Once the root is sealed, the refusal to change any bytes. */
   sealedRefusal(syscall: string): Error | undefined {
     const { sealed } = this.guard;
-    return sealed ? refusal('read_only', { syscall }, sealed) : undefined;
+    return sealed ? refusal('read_only', { syscall, origin: this.guard }, sealed) : undefined;
   }
 
   demandUnsealed(syscall: string): void {
@@ -53,14 +53,16 @@ export class Descriptor {
 
   /** chmod, chown or utimes, with the rights of the path that it was opened on. */
   *change(syscall: string, to: Change): Task<void> {
-    if (!this.route.scope.isWritable) throw ruleRefusal(this.route.scope, { syscall });
+    if (!this.route.scope.isWritable)
+      throw ruleRefusal(this.route.scope, { syscall, origin: this.guard });
     this.demandUnsealed(syscall);
     this.retain();
     try {
       const mayChange =
         this.flags.write || this.guard.hardLinks === 'allow' || (yield* this.#hasNoOtherName());
-      if (!mayChange) throw hardLinked({ syscall });
+      if (!mayChange) throw hardLinked({ syscall, origin: this.guard });
       yield* this.file.change(to, { syscall });
+      this.route.report('changed');
     } finally {
       this.release();
     }

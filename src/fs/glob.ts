@@ -115,7 +115,8 @@ class Search {
     } catch (error) {
       if (hasCode(error, 'EBADF')) throw error;
       // A route exists once the path's own spelling has passed, so a later refusal is a link's.
-      if (isStart && isRefusal(error) && error.reason === 'outside' && !route) throw publish(error);
+      if (isStart && isRefusal(error) && error.reason === 'outside' && !route)
+        throw publish(error, this.guard);
       return undefined;
     }
   }

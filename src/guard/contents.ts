@@ -38,7 +38,10 @@ export function* openRoute(
   const handle = route.check<Handle>(
     yield* route.attempt(Op.open, withConditions(guard, bitsOf(flags)), mode),
   );
-  return new OpenFile(handle, route.path, latest().stats());
+  const stats = latest().stats();
+  if (bitsOf(flags) & CHANGES) route.report('changed');
+  else if (stats.isFile()) route.report('opened');
+  return new OpenFile(handle, route.path, stats);
 }
 
 export function* open(guard: Guard, path: string, flags: AnyFlags, mode?: number): Task<OpenFile> {
@@ -83,6 +86,7 @@ export function* tryReadFile(
       throw systemError(result, { syscall: 'read' });
     return new Failure(result, route);
   }
+  route.report('opened');
   const bytes = result as string | Buffer;
   if (!encoding || typeof bytes === 'string') return bytes;
   return bytes.length > TEXT_PIECE ? yield* decode(bytes, encoding) : bytes.toString(encoding);
@@ -118,6 +122,7 @@ export function* writeFile(
   if (isFailure(result) && WRITE_ERRORS.includes(errorName(result)))
     throw systemError(result, { syscall: 'write' });
   route.check(result);
+  route.report('changed');
 }
 
 /** Copies a file's bytes and mode, into `into` if that is another guard. Returns its size. */
@@ -140,5 +145,8 @@ export function* copyFile(
   );
   const to = new Route(into, 'write', 'copyfile', source, dest);
   const how = (): number => bitsOf(flags) | into.inPlace | (to.slash ? Flag.Directory : 0);
-  return to.check(yield* attemptPair(Op.copyFile, from, to, how, maxBytes, guard.reading));
+  const size = to.check(yield* attemptPair(Op.copyFile, from, to, how, maxBytes, guard.reading));
+  from.report('opened');
+  to.report('changed');
+  return size;
 }

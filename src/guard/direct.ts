@@ -13,10 +13,11 @@ import { bitsOf, type Flags } from './flags.js';
 import { type Listing, parseListing } from './listing.js';
 import { type Volume, volumeIn } from './metadata.js';
 import { OpenFile } from './open-file.js';
+import type { Witness } from './refusal.js';
 import { under } from './spelling.js';
 
 /** A Guard, or an OpenFile of a directory. */
-export interface Directory {
+export interface Directory extends Witness {
   readonly handle: Handle;
   readonly path: string;
   /** A Guard's condition on hard links, which holds for direct reads too. */
@@ -34,6 +35,10 @@ export class DirectCall<T> implements Call {
     private readonly request: Request,
     private readonly decode: Decode<T>,
   ) {}
+
+  get origin(): Witness {
+    return this.directory;
+  }
 
   /** The absolute path, for errors. */
   get path(): string {

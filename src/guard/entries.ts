@@ -29,6 +29,7 @@ export function* mkdir(guard: Guard, path: string, mode = 0o777): Task<void> {
       route.follow(result);
     } else if (operation === Op.mkdir) {
       route.check(result);
+      route.report('changed');
       return;
     } else {
       if (isFailure(result)) route.demandWrite();
@@ -70,11 +71,14 @@ function* makeAlong(route: Route, mode: number): Task<number> {
       continue;
     }
     if (isNoEntry(result)) route.demandWrite();
-    return Math.max(0, route.check(result) - (route.dots ? 1 : 0));
+    const made = Math.max(0, route.check(result) - (route.dots ? 1 : 0));
+    if (made > 0) route.report('changed');
+    return made;
   }
 }
 
 export function* unlink(guard: Guard, path: string): Task<void> {
   const route = new Route(guard, 'write', 'unlink', path);
   route.check(yield* route.attempt(Op.unlink));
+  route.report('changed');
 }

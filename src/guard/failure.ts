@@ -1,7 +1,7 @@
-import { type Call, errorName, hasCode, type SystemError, systemError } from '../errors.js';
+import { errorName, hasCode, type SystemError, systemError } from '../errors.js';
 import { isFailure, isLink, type Result, Stop } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { failure } from './refusal.js';
+import { type GuardedCall as Call, failure } from './refusal.js';
 
 const OWN_CODES: Record<number, string> = {
   [Stop.Link]: 'ELOOP',

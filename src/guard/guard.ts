@@ -5,7 +5,7 @@ import { Flag, type Handle, isFailure, Op } from '../native/table.js';
 import { refuseRequests, runSync, start, type Task } from '../native/task.js';
 import { invalidOption } from '../options.js';
 import { type AnyFlags, bitsOf } from './flags.js';
-import { failure } from './refusal.js';
+import { failure, type Observer, type Owner } from './refusal.js';
 import { type Origin, Route } from './route.js';
 import {
   compileRule,
@@ -15,7 +15,7 @@ import {
   type RootOptions,
 } from './rules.js';
 import { Scope } from './scope.js';
-import { isWindows, under, withSlashes } from './spelling.js';
+import { isWindows, pathFrom, under, withSlashes } from './spelling.js';
 import { RESERVED_NAMES } from './temporary.js';
 import { realPathOf } from './trusted.js';
 
@@ -36,6 +36,9 @@ function backendFlags(): number {
 export class Guard implements Origin {
   #sealed: string | undefined;
   #closed = false;
+  #observer: Observer | undefined;
+  /** Left out for a directory that was entered within a call, which belongs to its parent's root. */
+  #owner: Owner | undefined;
   #inFlight = 0;
   /** Held weakly, so that a sub which is dropped without being closed can be collected. */
   #subs: Set<WeakRef<Guard>> | undefined;
@@ -84,6 +87,29 @@ export class Guard implements Origin {
     return this.#sealed ?? this.parent?.sealed;
   }
 
+  get owner(): Owner {
+    return this.#owner ?? this.parent?.owner ?? { root: this.path };
+  }
+
+  /** Makes the refusals of this root, and of subs opened from now on, name a run. */
+  belongTo(run: string): void {
+    this.#owner = { root: this.path, run };
+  }
+
+  get observer(): Observer | undefined {
+    return this.#observer ?? this.parent?.observer;
+  }
+
+  /** Has `observer` hear of calls through this guard and its subs. */
+  observe(observer: Observer): void {
+    const relative = (path: string): string => withSlashes(pathFrom(this.path, path) || '.');
+    this.#observer = {
+      changed: (path) => observer.changed(relative(path)),
+      opened: observer.opened && ((path) => observer.opened?.(relative(path))),
+      refused: (error) => observer.refused(error),
+    };
+  }
+
   get closed(): boolean {
     return this.#closed || this.parent?.closed === true;
   }
@@ -100,7 +126,8 @@ export class Guard implements Origin {
 
   /** This directory under other rules, for asking where a Route would lead under those. */
   withScope(scope: Scope): Origin {
-    return { handle: this.handle, spellings: this.spellings, scope, sealed: undefined };
+    const { handle, spellings, owner } = this;
+    return { handle, spellings, owner, scope, sealed: undefined };
   }
 
   /** From now on nothing is changed through this guard, its subs or their open descriptors. */
@@ -151,6 +178,7 @@ export class Guard implements Origin {
       this.backend,
       this,
     );
+    sub.#owner = { ...this.owner, root: sub.path };
     this.#adopt(sub);
     return sub;
   }

@@ -162,6 +162,7 @@ export function* change(
   const route = new Route(guard, 'write', syscall, path);
   const [operation, x, y] = operationOf(to);
   route.check(yield* route.attempt(operation, bitsOf(flags) | guard.inPlace, x, y));
+  route.report('changed');
 }
 
 export function chmod(guard: Guard, path: string, mode: number): Task<void> {

@@ -1,6 +1,6 @@
 // Giving an entry another name: rename, link and symlink. These could carry an entry out from
 // under a rule, so each first compares the rules of the two places.
-import { type Call, systemError } from '../errors.js';
+import { systemError } from '../errors.js';
 import { toNative } from '../native/names.js';
 import { Flag, isFailure, isLink, Op, type Operation, type Result, Stop } from '../native/table.js';
 import type { Task } from '../native/task.js';
@@ -14,9 +14,9 @@ import type { Rule } from './rules.js';
 import { Scope } from './scope.js';
 import { under } from './spelling.js';
 
-function movesRule(rule: Rule, call: Call): Refusal {
+function movesRule(rule: Rule, call: Route): Refusal {
   const advice = `this would change what the rule "${rule.glob}" covers; only a regular file can take or leave that name`;
-  return refusal(rule.kind === 'deny' ? 'denied' : 'read_only', call, advice, rule.glob);
+  return refusal(rule.kind === 'deny' ? 'denied' : 'read_only', call, advice, { rule: rule.glob });
 }
 
 function differenceOf(a: Scope, b: Scope): Rule | undefined {
@@ -37,6 +37,8 @@ function* move(operation: Operation, from: Route, to: Route, flags: number): Tas
   const result = yield* attemptPair(operation, from, to, conditions);
   if (result === Stop.NotFile) throw movesRule(ruleBetween(from, to) as Rule, from);
   from.check(result);
+  if (operation === Op.rename) from.report('changed');
+  to.report('changed');
 }
 
 /** With `exclusive`, it never replaces. `into` is the destination's guard. */
@@ -118,6 +120,7 @@ export function* symlink(guard: Guard, target: string, path: string, type?: Link
     ];
     if (!isLink(result)) {
       place.check(result);
+      place.report('changed');
       return;
     }
     place.follow(result);

@@ -2,6 +2,8 @@ import { type Call, type SystemError, systemError } from '../errors.js';
 import { Stop } from '../native/table.js';
 import type { Scope } from './scope.js';
 
+const refusals = process.getBuiltinModule('node:diagnostics_channel').channel('rootguard:refusal');
+
 /** Why a root refused a call. */
 export type RefusalReason =
   'outside' | 'denied' | 'read_only' | 'hard_link' | 'special_file' | 'invalid_name';
@@ -12,6 +14,12 @@ export interface Refusal extends SystemError {
   reason: RefusalReason;
   /** The glob that matched, where one did. */
   rule?: string;
+  /** The real path of the root that refused. */
+  root: string;
+  /** The id of the run, if the root is a workspace's. */
+  run?: string;
+  /** Set on a harmless look for a project's files, such as `package.json`, above the root. */
+  probe?: true;
 }
 
 /** Whether `error` is a root's refusal, as opposed to the system's own `EACCES`. */
@@ -20,30 +28,58 @@ export function isRefusal(error: unknown): error is Refusal {
   return code === 'EACCES' && typeof reason === 'string';
 }
 
+/** The root that a call was made on, and the run that the root belongs to. */
+export interface Owner {
+  readonly root: string;
+  readonly run?: string | undefined;
+}
+
+/** Hears what calls through a root have done. Paths are clean, and relative to that root. */
+export interface Observer {
+  changed(path: string): void;
+  /** A file was opened for its contents. */
+  opened?: ((path: string) => void) | undefined;
+  refused(error: Refusal): void;
+}
+
+/** What a refusal needs of the guard that made it. */
+export interface Witness {
+  readonly owner?: Owner | undefined;
+  /** Here it takes absolute paths. */
+  readonly observer?: Observer | undefined;
+}
+
+/** A call on a root, such as a Route. */
+export interface GuardedCall extends Call {
+  need?: string;
+  origin?: Witness | undefined;
+}
+
+/** Makes a refusal, and publishes it unless it is of a peek. */
 export function refusal(
   reason: RefusalReason,
-  call: Call & { need?: string },
+  call: GuardedCall,
   advice: string,
-  rule?: string,
+  details?: Pick<Refusal, 'rule' | 'probe'>,
 ): Refusal {
   const error = systemError('EACCES', call, advice) as Refusal;
-  error.reason = reason;
-  if (rule !== undefined) error.rule = rule;
-  return call.need === 'peek' ? error : publish(error);
+  Object.assign(error, { reason }, details, call.origin?.owner);
+  return call.need === 'peek' ? error : publish(error, call.origin);
 }
 
 /** Reports a refusal on the diagnostics channel. */
-export function publish(error: Refusal): Refusal {
-  process.getBuiltinModule('node:diagnostics_channel').channel('rootguard:refusal').publish(error);
+export function publish(error: Refusal, origin: Witness | undefined): Refusal {
+  origin?.observer?.refused(error);
+  refusals.publish(error);
   return error;
 }
 
 /** The refusal to change, or if it is denied even to see, a path with this scope. */
-export function ruleRefusal(scope: Scope, call: Call, subject = 'it'): Refusal {
+export function ruleRefusal(scope: Scope, call: GuardedCall, subject = 'it'): Refusal {
   if (scope.denied) {
     const { glob } = scope.denied;
     const advice = `${subject} is denied by the rule "${glob}", and cannot be read, written or listed`;
-    return refusal('denied', call, advice, glob);
+    return refusal('denied', call, advice, { rule: glob });
   }
   const places = scope.ungranted.at(-1);
   const allowed = places?.length ? `; only these can be changed: ${places.join(', ')}` : '';
@@ -53,11 +89,11 @@ export function ruleRefusal(scope: Scope, call: Call, subject = 'it'): Refusal {
     places?.length === 0
       ? 'the whole root is read-only'
       : `${subject} is read-only${cause}${allowed}`;
-  return refusal('read_only', call, advice, glob);
+  return refusal('read_only', call, advice, glob === undefined ? {} : { rule: glob });
 }
 
 /** The error for a negative result of the addon. */
-export function failure(result: number, call: Call): SystemError {
+export function failure(result: number, call: GuardedCall): SystemError {
   switch (result) {
     case Stop.SpecialFile:
       return refusal(

@@ -12,9 +12,10 @@ import {
   Stop,
 } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { failure, refusal, ruleRefusal } from './refusal.js';
+import { isProbe } from './probe.js';
+import { failure, refusal, ruleRefusal, type Witness } from './refusal.js';
 import type { Scope } from './scope.js';
-import { isClean, isSameAncestor, namesOf, parse } from './spelling.js';
+import { isClean, isSameAncestor, namesOf, parse, under } from './spelling.js';
 
 const MOST_LINKS = 40;
 const LONGEST_PATH = 256 * 1024;
@@ -25,7 +26,7 @@ const LONGEST_CLIMB = 4096;
 const SEARCH = 1;
 
 /** What a route needs to know of its root. */
-export interface Origin {
+export interface Origin extends Witness {
   readonly handle: Handle;
   readonly scope: Scope;
   /** The real path, and then any other absolute spelling that the root was opened with. */
@@ -238,6 +239,12 @@ export class Route implements Call {
     if (this.need === 'write') this.demandWrite();
   }
 
+  /** Tells the root's observer, if it has one, what a call has done to the entry. */
+  report(what: 'changed' | 'opened'): void {
+    const { observer, spellings } = this.origin;
+    if (this.need !== 'peek') observer?.[what]?.(under(spellings[0] as string, this.#clean));
+  }
+
   get mayWrite(): boolean {
     return this.scope.isWritable && !this.origin.sealed;
   }
@@ -251,11 +258,10 @@ export class Route implements Call {
 
   #outside(): Error {
     const subject = this.links > 0 ? 'a link on the way leads' : 'it lies';
-    const root = this.origin.spellings[0];
-    return refusal(
-      'outside',
-      this,
-      `${subject} outside the root; only paths beneath ${root} can be used`,
-    );
+    const { spellings } = this.origin;
+    const advice = `${subject} outside the root; only paths beneath ${spellings[0]} can be used`;
+    const onlyLooks = this.need === 'read' && this.links === 0;
+    const probe = onlyLooks && spellings.some((root) => isProbe(root, this.syscall, this.path));
+    return refusal('outside', this, advice, probe ? { probe } : {});
   }
 }
