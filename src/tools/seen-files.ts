@@ -24,6 +24,10 @@ function* versionAt({ guard, path }: Place, seen: Seen | undefined): Task<string
 
 export class SeenFiles {
   readonly #seen = new Map<string, Seen>();
+  /** For each file, the tools' latest change: its number, and what the model had seen before it. */
+  readonly #changed = new Map<string, { number: number; before: Seen | undefined }>();
+  /** How many changes the tools have made. */
+  changes = 0;
 
   remember({ real }: Place, last: Seen): void {
     this.#seen.set(real, last);
@@ -40,9 +44,10 @@ export class SeenFiles {
     }
   }
 
-  /** Replaces a file, provided that it is still as the model had seen it when it made the call. */
-  replace<T>(place: Place, change: Change<T>): Task<T> {
-    const seen = this.#seen.get(place.real);
+  /** Replaces a file, provided that it is as the model had seen it when `changes` was `calledAt`. */
+  replace<T>(place: Place, calledAt: number, change: Change<T>): Task<T> {
+    const latest = this.#changed.get(place.real);
+    const seen = latest && latest.number > calledAt ? latest.before : this.#seen.get(place.real);
     return this.#inQueue(place, () => seen, change, true);
   }
 
@@ -69,7 +74,9 @@ export class SeenFiles {
   ): Task<T> {
     try {
       const result = yield* change(yield* versionAt(place, last));
-      if (remembers) this.#seen.set(place.real, result.version);
+      if (!remembers) return result;
+      this.#seen.set(place.real, result.version);
+      this.#changed.set(place.real, { number: ++this.changes, before: last });
       return result;
     } catch (error) {
       if (last === undefined || !hasCode(error, 'version_conflict', 'ENOENT')) throw error;

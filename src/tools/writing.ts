@@ -10,7 +10,7 @@ import type { Task } from '../native/task.js';
 import { checkedEncoding, LARGEST_CONVERTED, UTF8 } from '../text/form.js';
 import { type Form, rewritten } from '../text/rewritten.js';
 import type { Place } from './directories.js';
-import { applyLoosely } from './indentation.js';
+import { applyLoosely } from './loose-edits.js';
 import { printable, shorten, withNotes } from './output.js';
 import { withOpened } from './random-access.js';
 import {
@@ -76,6 +76,7 @@ export const writeFile = describeTool({
   },
   annotations: { ...CHANGES, idempotentHint: true },
   async run({ path: given, content, encoding, bom, lineEndings }, { directories, seen, durable }) {
+    const calledAt = seen.changes;
     const place = await directories.locate(given, { write: true });
     const { guard, path } = place;
     const changes = {
@@ -88,7 +89,7 @@ export const writeFile = describeTool({
       const { bytes, form } = yield* rewritten(yield* contentsOf(place), content, checked, given);
       return { ...(yield* writeAtomic(guard, path, bytes, { ifVersion, durable })), form };
     }
-    const { form } = await guard.async(seen.replace(place, write));
+    const { form } = await guard.async(seen.replace(place, calledAt, write));
     const isAskedFor = Object.values(changes).some((change) => change !== undefined);
     return withNotes(`Successfully wrote to ${printable(given)}`, formNote(form, isAskedFor));
   },

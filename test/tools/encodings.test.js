@@ -96,6 +96,12 @@ test('text that was read with losses, or is not well formed, is never written', 
   expect(fs.readFileSync(join(dir, 'a'))).toEqual(latin1('Köln'));
 });
 
+test('edit_file matches accents that the file has as separate characters, and keeps to that', async () => {
+  const { dir, edit_file } = setUpTools({ a: 'in Köln, José'.normalize('NFD') });
+  await edit_file({ path: 'a', edits: [{ oldText: 'Köln', newText: 'Köln-Süd' }] });
+  expect(fs.readFileSync(join(dir, 'a'), 'utf8')).toBe('in Köln-Süd, José'.normalize('NFD'));
+});
+
 describe('search_text', () => {
   const NFD = 'Müller'.normalize('NFD');
   test.for([

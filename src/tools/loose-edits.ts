@@ -1,4 +1,5 @@
-// Edits whose oldText is right but for the white space around its lines, which models often miss.
+// Edits whose oldText is right but for what a model cannot see or often misses: the white space
+// around its lines, and whether accents are separate characters.
 
 import { hasCode } from '../errors.js';
 import type { Task } from '../native/task.js';
@@ -56,6 +57,16 @@ function respell(bytes: Buffer, { oldText, newText }: Edit): Edit | undefined {
   return now && { oldText: actual.join('\n') + ending, newText: now.join('\n') };
 }
 
+/** The edit in the file's own Unicode normal form, if that makes it match. */
+function* inOtherNormalForm(file: Editable, edit: Edit): Task<Edit | undefined> {
+  for (const form of ['NFD', 'NFC']) {
+    const [oldText, newText] = [edit.oldText.normalize(form), edit.newText.normalize(form)];
+    const other = { ...edit, oldText, newText };
+    if (oldText !== edit.oldText && Buffer.isBuffer(yield* attempt(file, other))) return other;
+  }
+  return undefined;
+}
+
 /** The new bytes, or the failure. */
 function* attempt(file: Editable, edit: Edit): Task<unknown> {
   try {
@@ -65,7 +76,7 @@ function* attempt(file: Editable, edit: Edit): Task<unknown> {
   }
 }
 
-/** As `applyEdits`, but an edit that matches nothing may match whole lines, white space aside. */
+/** As `applyEdits`, but an edit that matches nothing may match in one of those ways. */
 export function* applyLoosely(file: Editable, edits: Edit[]): Task<Spliced> {
   try {
     return yield* applyEdits(file, edits);
@@ -73,14 +84,16 @@ export function* applyLoosely(file: Editable, edits: Edit[]): Task<Spliced> {
     if (!hasCode(error, 'no_match')) throw error;
   }
   const respelt = [...edits];
-  let current = file.text;
+  let current = file;
   for (const [i, edit] of edits.entries()) {
-    let next = yield* attempt({ ...file, text: current }, edit);
-    const other = hasCode(next, 'no_match') ? respell(current, edit) : undefined;
-    if (other) next = yield* attempt({ ...file, text: current }, other);
+    let next = yield* attempt(current, edit);
+    const other = hasCode(next, 'no_match')
+      ? ((yield* inOtherNormalForm(current, edit)) ?? respell(current.text, edit))
+      : undefined;
+    if (other) next = yield* attempt(current, other);
     if (!Buffer.isBuffer(next)) break;
     respelt[i] = other ?? edit;
-    current = next;
+    current = { ...file, text: next };
   }
   // The edit that could not be helped, if any, fails here under its own number.
   return yield* applyEdits(file, respelt);
