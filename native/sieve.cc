@@ -9,6 +9,7 @@ namespace rootguard {
 namespace {
 
 constexpr size_t kBlock = 128;
+constexpr size_t kNowhere = std::string_view::npos;
 
 uint8_t fold(char byte) { return static_cast<uint8_t>(static_cast<uint8_t>(byte) | 0x20U); }
 
@@ -20,11 +21,11 @@ bool isAt(const char* text, std::string_view word, size_t width) {
 }
 
 // `width` is how many bytes a character takes.
-bool holds(std::string_view text, std::string_view word, size_t width) {
-  if (word.empty()) return true;
+size_t findWord(std::string_view text, std::string_view word, size_t width) {
+  if (word.empty()) return 0;
   const size_t middle = word.size() / 2 * width;
   const size_t last = (word.size() - 1) * width;
-  if (text.size() <= last) return false;
+  if (text.size() <= last) return kNowhere;
   const uint8_t a = fold(word.front());
   const uint8_t b = fold(word[word.size() / 2]);
   const uint8_t c = fold(word.back());
@@ -43,10 +44,10 @@ bool holds(std::string_view text, std::string_view word, size_t width) {
       if (least != 0) continue;
     }
     for (size_t i = 0; i < count; i++) {
-      if (isAt(block + i, word, width)) return true;
+      if (isAt(block + i, word, width)) return start + i;
     }
   }
-  return false;
+  return kNowhere;
 }
 
 std::string_view takeUntil(std::string_view& rest, char separator) {
@@ -55,12 +56,20 @@ std::string_view takeUntil(std::string_view& rest, char separator) {
   return taken;
 }
 
-bool passesAt(std::string_view text, std::string_view sieve, size_t width) {
-  while (!sieve.empty()) {
-    std::string_view words = takeUntil(sieve, '\n');
-    bool holdsAll = true;
-    while (holdsAll && !words.empty()) holdsAll = holds(text, takeUntil(words, '\t'), width);
-    if (holdsAll) return true;
+bool holdsAll(std::string_view text, std::string_view words, size_t width) {
+  while (!words.empty()) {
+    if (findWord(text, takeUntil(words, '\t'), width) == kNowhere) return false;
+  }
+  return true;
+}
+
+bool holdsAllOnOneLine(std::string_view text, std::string_view words) {
+  const std::string_view first = takeUntil(words, '\t');
+  while (!text.empty()) {
+    const size_t at = findWord(text, first, 1);
+    if (at == kNowhere) return false;
+    text.remove_prefix(text.rfind('\n', at) + 1);
+    if (holdsAll(takeUntil(text, '\n'), words, 1)) return true;
   }
   return false;
 }
@@ -68,10 +77,14 @@ bool passesAt(std::string_view text, std::string_view sieve, size_t width) {
 }  // namespace
 
 bool passesSieve(std::string_view text, std::string_view sieve) {
-  if (passesAt(text, sieve, 1)) return true;
   // In UTF-16 and UTF-32, every ASCII character comes with a NUL.
-  return text.find('\0') != std::string_view::npos &&
-         (passesAt(text, sieve, 2) || passesAt(text, sieve, 4));
+  const bool mayBeWide = text.find('\0') != kNowhere;
+  while (!sieve.empty()) {
+    const std::string_view words = takeUntil(sieve, '\n');
+    if (holdsAllOnOneLine(text, words)) return true;
+    if (mayBeWide && (holdsAll(text, words, 2) || holdsAll(text, words, 4))) return true;
+  }
+  return false;
 }
 
 }  // namespace rootguard

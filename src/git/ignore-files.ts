@@ -7,7 +7,7 @@ interface Rules {
   matcher: Ignore;
   /** The matcher tries every rule in turn, so it is asked only about names that these allow. */
   names: RegExp[];
-  /** The same, for rules such as `logs/*` that match any name in certain directories. */
+  /** The same, for rules such as `logs/*.txt` that match many names in few directories. */
   directories: RegExp[];
 }
 
@@ -50,6 +50,14 @@ function sieveFor(glob: string, isWholeName: boolean): string {
   return (at === 0 ? '^' : '') + source + (at === parts.length - 1 ? '$' : '');
 }
 
+function anyOf(sieves: string[]): RegExp {
+  // Under one `^`, these are tried once and not at every position of a name.
+  const atStart = sieves.filter((sieve) => sieve.startsWith('^')).map((sieve) => sieve.slice(1));
+  const others = sieves.filter((sieve) => !sieve.startsWith('^'));
+  if (atStart.length > 0) others.push(`^(?:${atStart.join('|')})`);
+  return new RegExp(others.join('|'), 's');
+}
+
 function extended(outer: Rules, text: string, directory: string): Rules {
   const lines = text
     .replace(/^\xef\xbb\xbf/, '')
@@ -60,14 +68,15 @@ function extended(outer: Rules, text: string, directory: string): Rules {
   for (const line of lines) {
     const glob = line.replace(/^!/, '').replace(ONE_BYTE, '?');
     const parts = glob.replace(/(?<! ) +$/, '').split('/');
-    const [last = '', before = ''] = parts.filter(Boolean).reverse();
+    const [last = '', ...above] = parts.filter(Boolean).reverse();
     const name = sieveFor(last, true);
+    const place = sieveFor(above.join('*'), false);
     if (/[[\\]/.test(glob)) directories.push('');
-    else if (name) names.push(name);
-    else directories.push(sieveFor(before, false));
+    else if (name && !(place && last.includes('*'))) names.push(name);
+    else directories.push(place);
   }
   const plus = (sieves: RegExp[], sources: string[]): RegExp[] =>
-    sources.length > 0 ? [...sieves, new RegExp([...new Set(sources)].join('|'), 's')] : sieves;
+    sources.length > 0 ? [...sieves, anyOf(sources)] : sieves;
   return {
     matcher: newMatcher()
       .add(outer.matcher)

@@ -1,6 +1,6 @@
 // Finding the lines of a file that match, and showing them as grep does.
 
-import { isUtf8 } from 'node:buffer';
+import { isAscii, isUtf8 } from 'node:buffer';
 import { StringDecoder } from 'node:string_decoder';
 import { breathe, now, type Task } from '../native/task.js';
 import { hasCrEndings, isBinary, loadEncodings, markedEncoding, UTF8 } from '../text/form.js';
@@ -22,12 +22,23 @@ function around(line: string, at: number): string {
 
 /** Where the search of one file has got to. */
 interface Position {
-  name: string;
+  name(): string;
   line: number;
   /** The latest lines that were not shown, as many as the context has. */
   before: string[];
   /** How many more lines of context the last match is owed. */
   after: number;
+}
+
+function asContext(name: string, number: number, line: string): string {
+  return `${name}-${number}-${around(line, 0)}`;
+}
+
+/** The present line, which matches at `at`, with the context before it. */
+function asMatch(position: Position, line: string, at: number): string {
+  const [name, number, { before }] = [position.name(), position.line, position];
+  const context = before.map((earlier, i) => asContext(name, number - before.length + i, earlier));
+  return [...context, `${name}:${number}:${around(line, at)}`].join('\n');
 }
 
 export interface MatchOptions {
@@ -50,8 +61,13 @@ export class Matches {
     this.page = new Page(options.room);
   }
 
+  /** For when the event loop has just turned. */
+  startSlice(): void {
+    this.#sliceEnd = now() + SLICE_MS;
+  }
+
   /** Searches one file. If some or all of it could not be read as text, this gives the reason. */
-  *search(name: string, bytes: Buffer, isOnlyFile: boolean): Task<string | undefined> {
+  *search(name: () => string, bytes: Buffer, isOnlyFile: boolean): Task<string | undefined> {
     const given = this.options.encoding;
     const [isValid, isText] = [isUtf8(bytes), !isBinary(bytes)];
     const encoding =
@@ -68,17 +84,18 @@ export class Matches {
     let hasLoss = encoding === UTF8 && !isValid;
     for (let at = 0; at < bytes.length && !this.page.isFull; at += PIECE) {
       const isLast = at + PIECE >= bytes.length;
-      let text = decoder.write(bytes.subarray(at, at + PIECE)) + ((isLast && decoder.end()) || '');
+      const piece = bytes.subarray(at, at + PIECE);
+      let text = decoder.write(piece) + ((isLast && decoder.end()) || '');
       if (at === 0 && text[0] === '\ufeff') text = text.slice(1);
       hasLoss ||= encoding !== UTF8 && text.includes('\ufffd');
       ending ??= text.includes('\n') || !text.includes('\r') ? '\n' : '\r';
       const lines = text.split(ending);
       lines[0] = unfinished + lines[0];
       unfinished = isLast && lines.at(-1) !== '' ? '' : (lines.pop() as string);
-      this.#searchLines(lines, position, text.normalize() === text);
+      this.#searchLines(lines, position, (!isWide && isAscii(piece)) || text.normalize() === text);
       if (now() < this.#sliceEnd) continue;
       yield* breathe();
-      this.#sliceEnd = now() + SLICE_MS;
+      this.startSlice();
     }
     return hasLoss ? `not ${encoding.toUpperCase()}` : undefined;
   }
@@ -91,22 +108,18 @@ export class Matches {
       const whole = lines[i] as string;
       const line = whole.endsWith('\r') ? whole.slice(0, -1) : whole;
       const number = ++position.line;
-      let at = line.search(expression);
+      let at = expression.test(line) ? line.search(expression) : -1;
       if (at < 0 && (!isComposed || i === 0) && line.normalize() !== line)
         at = line.normalize().search(expression);
       if (at >= 0) {
         const isWanted = this.count >= offset;
-        if (isWanted)
-          page.add(
-            [...position.before, `${position.name}:${number}:${around(line, at)}`].join('\n'),
-          );
+        if (isWanted) page.add(asMatch(position, line, at));
         if (!page.isFull) this.count++;
         position.before = [];
         position.after = isWanted ? context : 0;
       } else if (context > 0) {
-        const shown = `${position.name}-${number}-${around(line, 0)}`;
-        if (position.after-- > 0) page.add(shown);
-        else if (position.before.push(shown) > context) position.before.shift();
+        if (position.after-- > 0) page.add(asContext(position.name(), number, line));
+        else if (position.before.push(line) > context) position.before.shift();
       }
     }
   }

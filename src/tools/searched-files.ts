@@ -18,7 +18,7 @@ const EXCLUDE = '.git/info/exclude';
 // Compiling more rules than this would hold the event loop for too long.
 const LARGEST_IGNORE_FILE = 1024 * 1024;
 /** After working for this many milliseconds, a search lets the event loop turn. */
-export const SLICE_MS = 4;
+export const SLICE_MS = 6;
 
 /** The ignore files of one repository, or of a tree that is in none. */
 interface Repository {

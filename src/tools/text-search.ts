@@ -1,19 +1,20 @@
 // The tool that looks inside the files of a tree.
+
 import { basename, dirname } from 'node:path';
 import { z } from 'zod';
-import * as direct from '../guard/direct.js';
-import { type Failure, failed } from '../guard/failure.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
 import { pathFrom, withSlashes } from '../guard/spelling.js';
-import { settled, type Task } from '../native/task.js';
+import type { Task } from '../native/task.js';
 import { checkedEncoding } from '../text/form.js';
 import { sieveOf } from '../text/sieve.js';
 import { searchIn } from './finding.js';
 import { Matches } from './matches.js';
 import { printable, skippedNote, someOf, withNotes } from './output.js';
 import { anyOf, compileGlob, excludeArgument, globArgument, interruptible } from './patterns.js';
+import { type Read, ReadAhead } from './read-ahead.js';
 import { rulesAbove, SearchedFiles } from './searched-files.js';
 import {
   describeTool,
@@ -23,14 +24,6 @@ import {
   offsetArgument,
   pathArgument,
 } from './tool.js';
-
-// These three bound the memory of files that have been read and not yet searched.
-const FILES_PER_BATCH = 128;
-const BATCHES_AT_ONCE = 3;
-const LARGEST_IN_BATCH = 256 * 1024;
-const LARGEST_FILE = 64 * 1024 * 1024;
-
-type Read = Buffer | Failure | undefined;
 
 function compileExpression(source: string, flags: string): RegExp {
   try {
@@ -61,47 +54,6 @@ function* findFiles(
     (path, isDirectory) =>
       !isExcluded(path) && (!glob || (isDirectory && glob.negate) || glob.match(path, isDirectory)),
   );
-}
-
-/** Reads files in batches, and the next ones while the caller searches the last. */
-class ReadAhead {
-  readonly #started: Promise<[string, Read][]>[] = [];
-
-  constructor(
-    readonly top: Guard,
-    readonly paths: Iterator<string>,
-    readonly sieve: string,
-  ) {}
-
-  #call(path: string, maxBytes: number): direct.DirectCall<Buffer | undefined> {
-    return direct.readFileIf(this.top, path, this.sieve, { maxBytes });
-  }
-
-  *#read(paths: string[]): Task<[string, Read][]> {
-    const reads = yield* direct.attemptAll(paths.map((path) => this.#call(path, LARGEST_IN_BATCH)));
-    return paths.flatMap((path, i) => (reads[i] ? [[path, reads[i]]] : []));
-  }
-
-  /** The next few files that may match or could not be read, or nothing after the last. */
-  *next(): Task<[string, Read][] | undefined> {
-    while (this.#started.length < BATCHES_AT_ONCE) {
-      const paths: string[] = [];
-      for (let next = this.paths.next(); !next.done; next = this.paths.next())
-        if (paths.push(next.value) === FILES_PER_BATCH) break;
-      if (paths.length === 0) break;
-      const batch = this.top.async(this.#read(paths));
-      // A search that ends early never looks at the batches that it has started.
-      batch.catch(() => {});
-      this.#started.push(batch);
-    }
-    const first = this.#started.shift();
-    return first && (yield* settled(first));
-  }
-
-  /** Reads a file that was too large for its batch. */
-  alone(path: string): Task<Read> {
-    return this.#call(path, LARGEST_FILE).attempt();
-  }
 }
 
 export const searchText = describeTool({
@@ -143,15 +95,13 @@ export const searchText = describeTool({
       reader: ReadAhead,
       files: SearchedFiles,
     ): Task<void> {
+      matches.startSlice();
       for (const [path, first] of reads) {
         const read = failed(first) && first.code === 'EFBIG' ? yield* reader.alone(path) : first;
         if (failed(read)) files.skip(path, read.code === 'EFBIG' ? 'over 64 MiB' : read.code);
         if (!read || failed(read)) continue;
-        const problem = yield* matches.search(
-          directories.shown(reader.top.path, path),
-          read,
-          isFile,
-        );
+        const name = (): string => directories.shown(reader.top.path, path);
+        const problem = yield* matches.search(name, read, isFile);
         if (problem) notText.push(`${printable(path)} (${problem})`);
         if (matches.page.isFull) return;
       }

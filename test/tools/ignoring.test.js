@@ -96,7 +96,7 @@ describe('search_text', () => {
       `${'\t'.repeat(100 + i)}\n${line}\n${'\t'.repeat(i * 3)}`,
     ]);
     const { search_text } = setUpTools(Object.fromEntries(files), { cwd: '.' });
-    const pieces = String.raw`a a b ab A é . \. \| \\ | ? * + {0} {2} {0,1} { } (a|b) (?:ab) (?!a) [a|(] [^b] \x61 \u0062 \141 \d \b \- ^ $`;
+    const pieces = String.raw`a a b ab A é . \. \| \\ | ? * + {0} {2} {0,1} { } (a|b) (a|) ((ab|A)b|2) (?<n>a) (?<!b) (?:ab) (?!a) [a|(] [^b] \x61 \u0062 \141 \d \b \- ^ $`;
     const piece = fc.constantFrom(...pieces.split(' '), ' ');
     let matched = 0;
     async function check(pattern, ignoreCase) {
