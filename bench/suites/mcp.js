@@ -81,7 +81,7 @@ async function* looking(dir) {
   // Without a limit both servers send the same, which is checked. Only they indent a large tree.
   const servers = [await start(OURS, dir, '--max-output=32000000'), await start(REFERENCE, dir)];
   const [ours, theirs] = servers;
-  const row = (us, [name, size, input, target = 1], remark = '') =>
+  const row = (us, [name, size, input, target], remark = '') =>
     compare({
       work: `${name}, ${size}${remark}`,
       target,
@@ -119,7 +119,7 @@ async function* changing(disk, changes, remark = '', commands = [OURS, REFERENCE
         return () => ok(name, inputFor(calls++));
       });
       const work = `${name}, ${size}, ${disk}${remark}`;
-      yield await compare({ work, target: 1, rounds: 11, ours, peers: { [PEER]: theirs } });
+      yield await compare({ work, rounds: 11, ours, peers: { [PEER]: theirs } });
     }
   } finally {
     for (const server of servers) await server.close();

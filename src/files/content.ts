@@ -12,8 +12,6 @@ export type Content = Chunk | AsyncIterable<Chunk> | Iterable<Chunk>;
 /** Content, or a file that is open for reading. */
 export type ContentOrFile = Content | OpenFile;
 
-export type { ContentOrFile as Source };
-
 const KINDS = 'of type string or an instance of Buffer, TypedArray, DataView or a stream';
 
 /** The bytes of a source that is all in memory. */

@@ -44,7 +44,7 @@ export function* makeTemporary(
   directory: direct.Directory,
   call: Call,
   mode: number,
-  isDirectory: boolean | number = false,
+  isDirectory = false,
 ): Task<Temporary> {
   for (;;) {
     const name = temporaryName();
