@@ -25,6 +25,14 @@ export const COMMANDS = {
     summary: "Write a run's changes to its editable inputs back to their sources",
     load: () => import('./apply.js'),
   },
+  merge: {
+    summary: "Take a source's new state into a run, and keep the run's changes",
+    load: () => import('./apply.js'),
+  },
+  commit: {
+    summary: "Put a run's changes on a new branch of its source",
+    load: () => import('./apply.js'),
+  },
   rm: { summary: 'Remove a run and all that is stored of it', load: () => import('./runs.js') },
   reap: {
     summary: 'Remove old directories and expired deliveries',

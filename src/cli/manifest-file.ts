@@ -129,12 +129,16 @@ async function textOf(path: string, fail: Fail): Promise<string> {
 /** Adds what only a file has: `$schema`, paths relative to it, and outputs without conditions. */
 function adapt({ $schema: _, ...manifest }: Record<string, unknown>, base: string): Manifest {
   const { inputs, outputs } = manifest;
+  const located = (path: unknown): unknown =>
+    typeof path === 'string' && path !== ''
+      ? resolve(base, path.replace(/^~(?=\/|$)/, homedir))
+      : path;
   for (const [name, input] of Object.entries(isObject(inputs) ? inputs : {})) {
     if (!isObject(input)) continue;
     if (input.data !== undefined && typeof input.data !== 'string')
       throw invalidManifest(`inputs.${name}.data`, 'must be text; put it in quotes, or use "from"');
-    if (typeof input.from !== 'string' || input.from === '') continue;
-    input.from = resolve(base, input.from.replace(/^~(?=\/|$)/, homedir));
+    if (input.from !== undefined) input.from = located(input.from);
+    if (Array.isArray(input.gitDirs)) input.gitDirs = input.gitDirs.map(located);
   }
   if (isObject(outputs)) for (const name of Object.keys(outputs)) outputs[name] ??= {};
   return manifest;

@@ -1,28 +1,24 @@
 // rootguard show.
-import type { Changes, PinnedManifest } from '../workspace/types.js';
+import type { Changes } from '../workspace/types.js';
 import type { Call } from './arguments.js';
+import { editableIn, marked, rowsOf } from './editable.js';
 import { EXITS, usageError } from './exit.js';
 import type { Saved } from './recipe.js';
 import { workspacesOf } from './state.js';
 import { counted, print, printJson, quoted, safe, size, table, time } from './terminal.js';
-
-export function editableIn(manifest: PinnedManifest | undefined): string[] {
-  return Object.entries(manifest?.inputs ?? {}).flatMap(([name, { editable }]) =>
-    editable ? [name] : [],
-  );
-}
+import { COMMON, type Commands } from './usage.js';
 
 function section(title: string, rows: string[][]): string[] {
   return rows.length > 0 ? ['', title, ...table(rows, '  ')] : [];
 }
 
-export async function show(call: Call): Promise<number> {
+async function show(call: Call): Promise<number> {
   if (call.has('diff') && call.has('json')) throw usageError('Give --diff or --json, not both.');
   const workspaces = workspacesOf(call);
   const run = await workspaces.inspect(call.args[0] as string);
   const changes: [string, Changes][] = [];
   for (const name of editableIn(run.manifest))
-    changes.push([name, await workspaces.changes(run.id, name)]);
+    changes.push([name, await workspaces.changes(run.id, name, { ignored: !call.has('diff') })]);
 
   if (call.has('json')) printJson({ ...run, changes: Object.fromEntries(changes) });
   else if (call.has('diff')) {
@@ -67,11 +63,16 @@ export async function show(call: Call): Promise<number> {
         (run.delivery?.skipped ?? []).map((name) => [name]),
       ),
     ]);
-    for (const [name, { files, diff }] of changes) {
-      const rows = files.map(({ status, path }) => [status, path]);
+    for (const [name, { files, diff, digest, ignored }] of changes) {
+      const rows = [...rowsOf(files), ...marked('ignored', ignored)];
       print(['', `${counted(files.length, 'unapplied change')} in ${name}`, ...table(rows, '  ')]);
+      if (diff) print([`  Digest: ${digest}`]);
       if (diff) process.stdout.write(`\n${safe(diff)}`);
     }
   }
   return EXITS.ok.code;
 }
+
+export const commands: Commands = {
+  show: { takes: ['ID'], options: { diff: { help: 'Print only the diff' }, ...COMMON }, run: show },
+};

@@ -82,18 +82,6 @@ export const USAGES: Record<string, Usage> = {
       ...COMMON,
     },
   },
-  show: {
-    takes: ['ID'],
-    options: { diff: { help: 'Print only the diff' }, ...COMMON },
-  },
-  apply: {
-    takes: ['ID', '[INPUT]'],
-    options: {
-      only: { value: 'GLOB', multiple: true, help: 'Only the changes at or beneath this path' },
-      'dry-run': { short: 'n', help: 'Look for conflicts, and write nothing' },
-      ...COMMON,
-    },
-  },
   doctor: { takes: [], options: COMMON },
 };
 

@@ -3,8 +3,16 @@ import type { Readable } from 'node:stream';
 import { checkOptions, invalidOption } from '../options.js';
 import { type Duration, leaseOf } from '../store/duration.js';
 import type { Store } from '../store/store.js';
-import type { Applied, ApplyOptions, Changes } from './changes/types.js';
 import type { Artifact, ReadRange, ServeOptions } from './delivery/types.js';
+import type {
+  Applied,
+  ApplyOptions,
+  Changes,
+  ChangesOptions,
+  CommitOptions,
+  Committed,
+  Merged,
+} from './changes/types.js';
 import { deferStreamErrors, destroyStreams } from './inputs/streams.js';
 import type { Manifest } from './manifest/types.js';
 import type { Reaped, ReapOptions } from './reaper/types.js';
@@ -114,13 +122,23 @@ export class Workspaces {
   }
 
   /** As `ws.changes`, without resuming the run. */
-  changes(id: string, name: string): Promise<Changes> {
-    return this.#with(({ changes }, context) => changes(context, id, name));
+  changes(id: string, name: string, options?: ChangesOptions): Promise<Changes> {
+    return this.#with(({ changes }, context) => changes(context, id, name, options));
   }
 
   /** As `ws.apply`, for a stopped run whose directory is here. Its status stays. */
   apply(id: string, name: string, options?: ApplyOptions): Promise<Applied> {
     return this.#with(({ apply }, context) => apply(context, id, name, options));
+  }
+
+  /** As `ws.merge`, for a stopped run whose directory is here. Its status stays. */
+  merge(id: string, name: string, options?: Watch): Promise<Merged> {
+    return this.#with(({ merge }, context) => merge(context, id, name, options));
+  }
+
+  /** As `ws.commit`, for a stopped run whose directory is here. Its status stays. */
+  commit(id: string, name: string, options: CommitOptions): Promise<Committed> {
+    return this.#with(({ commit }, context) => commit(context, id, name, options));
   }
 
   /** The runs in the store, in order of id. */

@@ -4,9 +4,19 @@ import { mapLimit } from '../concurrency.js';
 import { hasCode, RootguardError } from '../errors.js';
 import { runAsync } from '../native/task.js';
 import { checkOptions, invalidOption } from '../options.js';
-import { applyChanges, checkApplyOptions } from './changes/apply.js';
-import { changesOf } from './changes/changes.js';
-import type { Applied, ApplyOptions, Changes } from './changes/types.js';
+import { applyChanges, readApplyOptions } from './changes/apply.js';
+import { changesOf, readChangesOptions } from './changes/changes.js';
+import { commitChanges, readCommitOptions } from './changes/commit.js';
+import { mergeSource } from './changes/merge.js';
+import type {
+  Applied,
+  ApplyOptions,
+  Changes,
+  ChangesOptions,
+  CommitOptions,
+  Committed,
+  Merged,
+} from './changes/types.js';
 import { readIndex } from './checkpoint/packs.js';
 import { restore } from './checkpoint/restore.js';
 import { checkpointOf, deliveryOf, idOfRef } from './delivery/artifacts.js';
@@ -14,20 +24,14 @@ import { recoverRepin } from './inputs/repin.js';
 import { isId } from './manifest/manifest.js';
 import { Claim } from './run/claim.js';
 import type { Context } from './run/context.js';
-import {
-  clearStaging,
-  parseManifest,
-  RunDirectory,
-  removeRunDirectory,
-  withStaging,
-} from './run/directory.js';
-import { sweep } from './run/publish.js';
-import { checkId, existing, newRecord, noSuchRun, type RunRecord, STATUSES } from './run/record.js';
+import { parseManifest, RunDirectory, withStaging } from './run/directory.js';
+import { checkId, existing, newRecord, type RunRecord, STATUSES } from './run/record.js';
 import { messageOf } from './run/store-client.js';
-import type { RunDetails, RunFilter, RunInfo } from './run/types.js';
+import { checkWatch } from './run/tracker.js';
+import type { RunDetails, RunFilter, RunInfo, Watch } from './run/types.js';
 import { nothingToResume } from './start.js';
 
-export const RUNS_AT_ONCE = 16;
+const RUNS_AT_ONCE = 16;
 
 /** The record, with `crashed` for a running one whose owner is gone. */
 async function observe(context: Context, id: string): Promise<RunRecord | undefined> {
@@ -110,55 +114,73 @@ export async function inspect(context: Context, idOrRef: string): Promise<RunDet
   };
 }
 
-export async function changes(context: Context, idOrRef: string, name: string): Promise<Changes> {
+export async function changes(
+  context: Context,
+  idOrRef: string,
+  name: string,
+  given?: ChangesOptions,
+): Promise<Changes> {
+  const options = readChangesOptions(given);
   const record = await find(context, idOrRef);
   const { id } = record;
   const run = await RunDirectory.open(context, record);
-  if (run) return runAsync(changesOf(run, name)).finally(() => run.guard.close());
+  if (run) return runAsync(changesOf(run, name, options)).finally(() => run.guard.close());
   return Claim.during(context, id, { waits: true }, async (claim) => {
     const { checkpoint } = existing(claim.record, id);
     if (!checkpoint) throw nothingToResume(context, record);
     const index = await readIndex(context, id, checkpoint);
     return withStaging(context, id, 'run', async (stage) =>
-      runAsync(changesOf(await restore(context, record, index, stage, {}), name)),
+      runAsync(changesOf(await restore(context, record, index, stage, {}), name, options)),
     );
   });
 }
 
-export async function apply(
+/** Runs `work` on a stopped run's directory, without resuming the run. */
+async function withStopped<T>(
   context: Context,
   id: string,
-  name: string,
-  options: ApplyOptions = {},
-): Promise<Applied> {
-  checkApplyOptions(options);
+  verb: string,
+  work: (claim: Claim, run: RunDirectory) => Promise<T>,
+): Promise<T> {
   checkId(id);
   return Claim.during(context, id, { waits: true }, async (claim) => {
     const record = existing(claim.record, id);
     const run = await RunDirectory.open(context, record, recoverRepin);
-    if (run) return applyChanges(claim, run, name, options).finally(() => run.guard.close());
+    if (run) return work(claim, run).finally(() => run.guard.close());
     if (!record.checkpoint) throw nothingToResume(context, record);
-    const message = `Run "${id}" has no directory here. Resume it from its checkpoint, and then apply.`;
+    const message = `Run "${id}" has no directory here. Resume it from its checkpoint, and then ${verb}.`;
     throw new RootguardError('invalid_state', message, { status: record.status });
   });
 }
 
-/** Removes all of a run that is here or in the store. A reaper finishes what a crash cuts short. */
-export async function erase(claim: Claim): Promise<void> {
-  const { context, id } = claim;
-  const isForeign = await context.isForeign(id, claim.record);
-  await claim.update({ removed: true, copy: null, delivery: null, checkpoint: null });
-  await sweep(claim);
-  await clearStaging(context, id);
-  if (!isForeign) await removeRunDirectory(context, id);
-  await claim.deleteRecord();
+export function apply(
+  context: Context,
+  id: string,
+  name: string,
+  given?: ApplyOptions,
+): Promise<Applied> {
+  const options = readApplyOptions(given);
+  return withStopped(context, id, 'apply', (claim, run) => applyChanges(claim, run, name, options));
 }
 
-export async function remove(context: Context, id: string): Promise<void> {
-  checkId(id);
-  await Claim.during(context, id, { waits: true, damagedToo: true }, async (claim) => {
-    const isHere = (await context.copyHere(id)) && !(await context.isForeign(id, claim.record));
-    if (!claim.record && !isHere) throw noSuchRun(id);
-    await erase(claim);
-  });
+export function merge(
+  context: Context,
+  id: string,
+  name: string,
+  watch: Watch = {},
+): Promise<Merged> {
+  checkWatch(watch, 'merge');
+  return withStopped(context, id, 'merge', (claim, run) => mergeSource(claim, run, name, watch));
+}
+
+export function commit(
+  context: Context,
+  id: string,
+  name: string,
+  given: CommitOptions,
+): Promise<Committed> {
+  const options = readCommitOptions(given);
+  return withStopped(context, id, 'commit', (claim, run) =>
+    commitChanges(claim, run, name, options),
+  );
 }

@@ -14,18 +14,13 @@ import { pin } from './inputs/pin.js';
 import { recoverRepin } from './inputs/repin.js';
 import { resolveManifest } from './manifest/manifest.js';
 import type { Manifest, PinnedInput, PinnedManifest } from './manifest/types.js';
+import { setAside } from './reaper/superseded.js';
 import { Claim } from './run/claim.js';
 import type { Context } from './run/context.js';
-import {
-  clearStaging,
-  PARTS,
-  parseManifest,
-  RunDirectory,
-  removeRunDirectory,
-  withStaging,
-} from './run/directory.js';
+import { clearStaging, PARTS, parseManifest, RunDirectory, withStaging } from './run/directory.js';
 import { toStored } from './run/format.js';
-import { checkId, existing, newRecord, type RunRecord } from './run/record.js';
+import { keepReserve, usingReserve } from './run/full-disk.js';
+import { checkId, existing, movingTo, newRecord, type RunRecord } from './run/record.js';
 import { messageOf } from './run/store-client.js';
 import { checkWatch } from './run/tracker.js';
 import type { ResumeOptions, Watch } from './run/types.js';
@@ -40,7 +35,9 @@ async function start(
   const claim = await Claim.take(context, id, { waits: true });
   try {
     const hidden = await context.hidden();
-    return new Workspace(claim, await prepare(claim), hidden);
+    const run = await prepare(claim);
+    await runAsync(keepReserve(run.guard));
+    return new Workspace(claim, run, hidden);
   } catch (error) {
     await claim.release();
     throw error;
@@ -71,7 +68,7 @@ export async function create(
       for (const part of PARTS) await runAsync(mkdir(stage, part));
       const pins: [string, PinnedInput][] = [];
       for (const [name, input] of inputs)
-        pins.push([name, await pin(stage, manifest, name, input, hidden, watch)]);
+        pins.push([name, await pin({ stage, manifest, name, input, watch }, hidden)]);
       const text = toStored({ ...manifest, inputs: Object.fromEntries(pins) });
       const staged = await RunDirectory.complete(context, stage, id, text, { status: 'running' });
       watch.signal?.throwIfAborted();
@@ -112,19 +109,24 @@ async function takeOver(
   before?: () => Promise<void>,
 ) {
   for (const name of Object.keys(run.manifest.inputs)) await runAsync(readPin(run, name, watch));
+  const { context, id } = claim;
   const { copy } = run.state;
   const running = { status: 'running', error: null, stoppedAt: null } as const;
   const epoch = (claim.record as RunRecord).epoch + 1;
   await before?.();
   if (!claim.record?.delivery)
-    await run.save({ status: 'running', store: claim.context.sharedStore });
+    await usingReserve(context, id, () =>
+      run.save({ status: 'running', store: context.sharedStore }),
+    );
   claim.copy = copy;
-  await claim.update(({ delivery }) => ({
-    ...(delivery ? {} : running),
-    epoch,
-    copy,
-    manifest: run.manifestHash,
-  }));
+  await usingReserve(context, id, () =>
+    claim.update((record) => ({
+      ...(record.delivery ? {} : running),
+      ...movingTo(record, copy),
+      epoch,
+      manifest: run.manifestHash,
+    })),
+  );
 }
 
 export function nothingToResume(
@@ -154,7 +156,7 @@ async function fromCheckpoint(claim: Claim, record: RunRecord, options: ResumeOp
     const staged = await restore(context, record, index, stage, options);
     // From now on a resume uses this directory and not the checkpoint.
     await runAsync(flushTree(stage));
-    await takeOver(claim, staged, options, () => removeRunDirectory(context, id));
+    await takeOver(claim, staged, options, () => setAside(context, record, stage));
     return staged.moveIn(context);
   });
 }

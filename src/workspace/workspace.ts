@@ -2,7 +2,7 @@
 import { hasCode } from '../errors.js';
 import { Guard } from '../guard/guard.js';
 import { runAsync } from '../native/task.js';
-import { invalidOption } from '../options.js';
+import { invalidOption, readOptions, SIGNAL } from '../options.js';
 import { Root } from '../root.js';
 import type {
   Command,
@@ -12,19 +12,28 @@ import type {
   SandboxOptions,
   SpawnOptions,
 } from '../sandbox/types.js';
-import { applyChanges, checkApplyOptions } from './changes/apply.js';
-import { changesOf } from './changes/changes.js';
-import type { Applied, ApplyOptions, Changes } from './changes/types.js';
+import { applyChanges, readApplyOptions } from './changes/apply.js';
+import { changesOf, readChangesOptions } from './changes/changes.js';
+import { commitChanges, readCommitOptions } from './changes/commit.js';
+import { mergeSource, repin } from './changes/merge.js';
+import type {
+  Applied,
+  ApplyOptions,
+  Changes,
+  ChangesOptions,
+  CommitOptions,
+  Committed,
+  Merged,
+} from './changes/types.js';
 import { checkpoint } from './checkpoint/checkpoint.js';
 import type { Checkpoint } from './checkpoint/types.js';
 import { checkpointOf, deliveryOf } from './delivery/artifacts.js';
 import { deliver, pinOf } from './delivery/deliver.js';
 import type { DeliverOptions, Delivery } from './delivery/types.js';
-import { repin } from './inputs/repin.js';
 import { deferStreamErrors } from './inputs/streams.js';
 import { rulesOf } from './manifest/manifest.js';
 import type { InputSource, Pin, PinnedManifest } from './manifest/types.js';
-import { isDisposable, retire } from './reaper/retire.js';
+import { retire } from './reaper/retire.js';
 import type { Claim } from './run/claim.js';
 import { Commands } from './run/commands.js';
 import type { RunDirectory } from './run/directory.js';
@@ -136,15 +145,33 @@ export class Workspace {
   }
 
   /** How `work/NAME` differs from the editable input as it was pinned or last applied. */
-  changes(name: string): Promise<Changes> {
-    return this.#lifecycle.withClaim('show changes', () => runAsync(changesOf(this.#run, name)));
+  async changes(name: string, options?: ChangesOptions): Promise<Changes> {
+    const how = readChangesOptions(options);
+    return this.#lifecycle.withClaim('show changes', () =>
+      runAsync(changesOf(this.#run, name, how)),
+    );
   }
 
   /** Writes an editable input's changes to its source, unless any of them conflicts. */
-  async apply(name: string, options: ApplyOptions = {}): Promise<Applied> {
-    checkApplyOptions(options);
-    return this.#lifecycle.withClaim('apply', (claim) =>
-      applyChanges(claim, this.#run, name, options),
+  async apply(name: string, options?: ApplyOptions): Promise<Applied> {
+    const how = readApplyOptions(options);
+    return this.#lifecycle.withClaim('apply', (claim) => applyChanges(claim, this.#run, name, how));
+  }
+
+  /** Pins an editable input's source again, and carries the unapplied changes over. */
+  async merge(name: string, options: Watch = {}): Promise<Merged> {
+    checkWatch(options, 'merge');
+    const lifecycle = this.#lifecycle;
+    return lifecycle.withClaim('merge', (claim) =>
+      mergeSource(claim, this.#run, name, lifecycle.withRunSignal(options)),
+    );
+  }
+
+  /** Puts an editable input's changes on a new branch of its source's repository. */
+  async commit(name: string, options: CommitOptions): Promise<Committed> {
+    const how = readCommitOptions(options);
+    return this.#lifecycle.withClaim('commit', (claim) =>
+      commitChanges(claim, this.#run, name, how),
     );
   }
 
@@ -168,23 +195,24 @@ export class Workspace {
     return this.#lifecycle.stop('failed', error);
   }
 
-  /** Suspends a running run. The directory goes only if all that it holds was delivered or applied. */
-  close(): Promise<void> {
-    this.#closing ??= this.#close();
+  /**
+   * Suspends a running run. The directory goes only if all that it holds was delivered, applied or
+   * committed. An abort ends the look at that, and the directory stays.
+   */
+  async close(options?: Pick<Watch, 'signal'>): Promise<void> {
+    const { signal } = readOptions(options, { signal: SIGNAL }, 'close');
+    this.#closing ??= this.#close(signal);
     return this.#closing;
   }
 
-  async #close(): Promise<void> {
+  async #close(signal: AbortSignal | undefined): Promise<void> {
     const run = this.#run;
     try {
       await this.#lifecycle.stop('suspended');
       if (this.status !== 'delivered') return;
-      await this.#lifecycle.withClaim('close', async (claim) => {
-        if (claim.record && (await isDisposable(run, claim.record))) {
-          this.root.close();
-          await retire(claim, run, true);
-        }
-      });
+      await this.#lifecycle.withClaim('close', (claim) =>
+        retire(claim, run, { signal, beforeRemoval: () => this.root.close() }),
+      );
     } catch (error) {
       // The run is another's now, or the reaper has been here: nothing is left to close.
       if (!hasCode(error, 'workspace_busy', 'invalid_state')) throw error;

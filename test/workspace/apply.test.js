@@ -7,6 +7,8 @@ import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';
 import { git, repository, repositoryStory } from './repository.js';
 import { coded, inDays, setUp, sha256 } from './set-up.js';
 
+const digest = expect.stringMatching(/^[\da-f]{64}$/);
+
 async function editing(tree, manifest = {}, input = {}) {
   const from = plant(scratch(), tree);
   const world = setUp();
@@ -30,9 +32,15 @@ test('changes are shown, applied and then no longer changes', async () => {
   expect(await ws.changes('repo')).toEqual({
     files,
     diff: expect.stringContaining('-one\r\n+two\r\n'),
+    digest,
   });
   const before = snapshot(from);
-  expect(await ws.apply('repo', { dryRun: true })).toEqual({ files, skipped: [] });
+  expect(await ws.apply('repo', { dryRun: true })).toEqual({
+    files,
+    skipped: [],
+    ignored: [],
+    remaining: [],
+  });
   expect(snapshot(from)).toEqual(before);
 
   expect((await ws.apply('repo', { only: ['*.txt'] })).files).toEqual(files.slice(0, 1));
@@ -43,6 +51,7 @@ test('changes are shown, applied and then no longer changes', async () => {
   expect(await ws.changes('repo')).toEqual({
     files: files.slice(0, 1),
     diff: expect.stringContaining('-two\r\n+three\r\n'),
+    digest,
   });
 });
 
@@ -169,7 +178,12 @@ test('the workspaces directory inside a source cannot be written through apply',
     { inputs: { repo: { from, editable: true } } },
     { 'work/repo/.agent/store/x/run.json': '{}' },
   );
-  expect(await ws.apply('repo')).toEqual({ files: [], skipped: ['.agent/store/x/run.json'] });
+  expect(await ws.apply('repo')).toEqual({
+    files: [],
+    skipped: ['.agent/store/x/run.json'],
+    ignored: [],
+    remaining: [],
+  });
 });
 
 test.skipIf(isWindows)('execute bits are carried, and the rest of a mode stays', async () => {

@@ -32,7 +32,7 @@ test.each([
   const ws = await resume(CHECKPOINT);
   expect(ws.progress).toEqual({ step });
   await ws.root.write('work/project/debug.log', '');
-  expect(await ws.changes('project')).toEqual({
+  expect(await ws.changes('project')).toMatchObject({
     files: [{ path: 'a.txt', status: 'modified' }],
     diff: expect.stringContaining('-two\n+three\n'),
   });

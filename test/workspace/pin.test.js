@@ -113,6 +113,7 @@ test.skipIf(isWindows)(
         'upload/s',
       ]);
       expect(fs.readdirSync(ws.path)).toEqual([
+        '.rootguard',
         'inputs',
         'manifest.json',
         'outputs',

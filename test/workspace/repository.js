@@ -75,5 +75,5 @@ export async function repositoryStory(description) {
   expect(git(repo, 'status', '--porcelain')).toBe(status);
   expect(fs.readFileSync(join(repo, 'src/app.js'), 'utf8')).toBe('two\n');
   expect(snapshot(join(repo, 'node_modules/fast-check'))).toEqual(snapshot(library));
-  expect(await ws.changes('repo')).toEqual({ files: [], diff: '' });
+  expect(await ws.changes('repo')).toMatchObject({ files: [], diff: '' });
 }

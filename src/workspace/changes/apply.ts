@@ -1,176 +1,139 @@
 // Applying an editable input's changes to its source.
-
 import { mapLimit } from '../../concurrency.js';
-import { hasCode, RootguardError } from '../../errors.js';
-import { directoriesAbove } from '../../files/place.js';
+import { RootguardError } from '../../errors.js';
 import { writeAtomic } from '../../files/write.js';
-import { open } from '../../guard/contents.js';
-import type { Guard } from '../../guard/guard.js';
-import { isRefusal } from '../../guard/refusal.js';
-import { Route } from '../../guard/route.js';
-import type { Scope } from '../../guard/scope.js';
-import { parse } from '../../guard/spelling.js';
-import { Flag, Op } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
-import { checkOptions, invalidOption } from '../../options.js';
-import { removeEmpty } from '../../store/local.js';
-import { inDirectory, joinPaths, typeAt } from '../../tree/entry.js';
-import { type Leaf, openListed } from '../../tree/hash.js';
+import { arrayOf, BOOLEAN, readOptions, STRING } from '../../options.js';
+import { joinPaths } from '../../tree/entry.js';
+import { byPath, type Leaf, openListed } from '../../tree/hash.js';
+import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
-import { type Baseline, inputOf } from '../inputs/baseline.js';
-import { type SourceTree, withSource } from '../inputs/source.js';
 import { coverOf } from '../manifest/manifest.js';
 import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
-import { describe, differences, editableBaseline } from './changes.js';
+import { stillChanging } from './changes.js';
+import { type Comparison, changesMode, type Difference } from './comparison.js';
+import { type Plan, planFor, type Step } from './plan.js';
+import { REVIEW_OPTIONS, Review, someOf } from './review.js';
 import type { Applied, ApplyOptions } from './types.js';
-import { compare, type Step, writeDeletion, writeEntry } from './write-back.js';
+import { WriteBack } from './write-back.js';
 
-const WRITES_AT_ONCE = 8;
+const COPIES_AT_ONCE = 8;
 
-export function checkApplyOptions(options: ApplyOptions): void {
-  checkOptions(options, ['only', 'dryRun'], 'apply');
-  const { only = [], dryRun = false } = options;
-  if (!Array.isArray(only) || only.some((path) => typeof path !== 'string'))
-    throw invalidOption('only', 'an array of paths or globs, such as ["src/a.ts"]');
-  if (typeof dryRun !== 'boolean') throw invalidOption('dryRun', 'true or false');
+export function readApplyOptions(options: ApplyOptions | undefined): ApplyOptions {
+  const only = arrayOf(STRING, 'an array of paths or globs, such as ["src/a.ts"]');
+  return readOptions(options, { only, dryRun: BOOLEAN, ...REVIEW_OPTIONS }, 'apply');
 }
 
-function cannotApply(name: string, why: string): RootguardError {
-  const message = `The input "${name}" cannot be applied: ${why}.`;
-  return new RootguardError('invalid_state', message, { input: name });
+/** Whether `only` covers a path. One that `changes` gave means itself, even if it reads as a glob. */
+function chooserOf(only: readonly string[], known: ReadonlySet<string>): (path: string) => boolean {
+  const exact = only.filter((path) => known.has(path));
+  const paths = new Set(exact);
+  const covers = coverOf(only.filter((path) => !known.has(path)));
+  return (path) => {
+    for (let end = path.length; end > 0; end = path.lastIndexOf('/', end - 1))
+      if (paths.has(path.slice(0, end))) return true;
+    return covers(path);
+  };
 }
 
-/** The path that a link's target spells, if that lies inside whichever names are links. */
-function spelledBy({ path, target = '' }: Leaf): string | undefined {
-  const { absolute, names, invalid } = parse(target);
-  const steps = names.filter((name) => name !== '' && name !== '.');
-  const up = steps.lastIndexOf('..') + 1;
-  const above = path.split('/').slice(0, -1);
-  if (absolute || invalid || up > above.length) return undefined;
-  // After a name that is a link, or later becomes one, ".." could lead anywhere.
-  if (steps.slice(0, up).some((name) => name !== '..')) return undefined;
-  return [...above.slice(0, above.length - up), ...steps.slice(up)].join('/') || '.';
-}
-
-function* leadsAstray({ handle, spellings }: Guard, scope: Scope, path: string): Task<boolean> {
-  try {
-    const origin = { handle, spellings, scope, sealed: undefined };
-    yield* new Route(origin, 'peek', 'symlink', path).attempt(Op.access);
-    return false;
-  } catch (error) {
-    if (isRefusal(error) || hasCode(error, 'ELOOP')) return true;
-    throw error;
-  }
-}
-
-function* isSafeLink({ run, name }: Baseline, source: SourceTree, link: Leaf): Task<boolean> {
-  const scope = run.scope.at(`work/${name}`);
-  const spelled = spelledBy(link);
-  // A link named like a directory on the way to a protected entry would stand in for that entry.
-  if (
-    spelled === undefined ||
-    scope.at(link.path).ruleMissingFrom(scope.unmatched, scope.at(spelled))
-  )
-    return false;
-  if (source.isOurs(spelled) || (yield* leadsAstray(source.guard, scope, spelled))) return false;
-  return !(yield* inDirectory(run.guard, `work/${name}`, (copy) =>
-    leadsAstray(copy, scope, spelled),
-  ));
+/** The ignored changes that `only` names. A glob that merely covers one does not. */
+function* namedIgnored(comparison: Comparison, only: readonly string[]): Task<Difference[]> {
+  const changed = comparison.applicable(yield* comparison.ignored());
+  const tops = [...new Set(changed.map(({ top }) => top))];
+  const naming = only
+    .map((path) => path.replace(/^\.?\/+|\/+$/g, ''))
+    .filter((path) => tops.some((top) => `${path}/`.startsWith(`${top}/`)));
+  const isChosen = chooserOf(naming, new Set([...tops, ...changed.map(({ path }) => path)]));
+  return yield* comparison.promote(changed.filter(({ path }) => isChosen(path)));
 }
 
 /** Copies a file to where the agent cannot change it, and where it serves as the next baseline. */
-function* keepBytes(baseline: Baseline, { path, sha256 }: Leaf): Task<void> {
-  const { run, name } = baseline;
-  const place = joinPaths(`work/${name}`, path);
-  const file = yield* openListed(run.guard, place);
+function* keepBytes({ baseline, place }: Comparison, { path, sha256, size }: Leaf): Task<void> {
+  const { guard } = baseline.run;
+  const file = yield* openListed(guard, joinPaths(place, path));
+  const kept = baseline.placeFor(sha256);
   const copy =
-    file && (yield* file.closeAfter(writeAtomic(run.guard, baseline.placeFor(sha256), file)));
+    file &&
+    (yield* file.closeAfter(writeAtomic(guard, kept, file.chunks({ end: size, reuse: true }))));
   if (copy?.version === sha256) return;
-  yield* discard(run.guard, baseline.placeFor(sha256));
-  throw cannotApply(name, `${place} is still being changed. Nothing was written; try again`);
+  yield* discard(guard, kept);
+  throw stillChanging(joinPaths(place, path));
 }
 
-async function write(
-  claim: Claim,
-  baseline: Baseline,
-  source: Guard,
-  steps: Step[],
-  inTheWay: string[],
-): Promise<void> {
-  const { run, name, kept } = baseline;
+async function write(claim: Claim, { comparison, source }: Review, steps: Step[], plan: Plan) {
+  const { baseline, signal } = comparison;
+  const { kept } = baseline;
+  const check = (): void => {
+    claim.checkNotLost();
+    signal?.throwIfAborted();
+  };
   const files = steps.flatMap(({ after }) => (after?.type === 'f' ? [after] : []));
   const unkept = new Map(files.filter((f) => !kept.has(f.sha256)).map((f) => [f.sha256, f]));
-  await mapLimit([...unkept.values()], WRITES_AT_ONCE, (file) =>
-    runAsync(keepBytes(baseline, file)),
-  );
+  // The index comes first, so that kept bytes without one mean that it was lost.
+  if (kept.size === 0) await runAsync(baseline.save());
+  await mapLimit([...unkept.values()], COPIES_AT_ONCE, (file) => {
+    check();
+    return runAsync(keepBytes(comparison, file));
+  });
   await claim.update();
 
-  const inTurn = (some: Step[], act: (step: Step) => Task<void>): Promise<unknown> =>
-    mapLimit(some, WRITES_AT_ONCE, async (step) => {
-      claim.checkNotLost();
-      await runAsync(act(step));
-      baseline.advance(step.path, step.after);
-    });
+  const writeBack = new WriteBack(comparison, source.guard, plan, check);
+  const directories = writeBack.newDirectories;
+  baseline.pending = {
+    steps: steps.map((step) => ({
+      path: step.path,
+      after: step.after,
+      setsMode: changesMode(step),
+    })),
+    directories,
+  };
+  await runAsync(baseline.save());
   try {
-    const deletions = steps.filter(({ after }) => !after);
-    await inTurn(deletions, (step) => writeDeletion(source, step));
-    const emptied = [...inTheWay];
-    for (const path of directoriesAbove(deletions.map((step) => step.path)))
-      if ((await runAsync(typeAt(run.guard, `work/${name}/${path}`))) !== 'd') emptied.push(path);
-    await runAsync(removeEmpty(source, emptied.sort().reverse()));
-    await inTurn(
-      steps.filter(({ after }) => after),
-      (step) =>
-        writeEntry(source, step, () =>
-          open(run.guard, baseline.placeFor((step.after as Leaf).sha256), Flag.Read),
-        ),
-    );
-  } finally {
-    await runAsync(baseline.save());
+    await writeBack.run();
+  } catch (error) {
+    await runAsync(removeEmpty(source.guard, directories));
+    // The plan stays on record, since a write that failed late may have landed all the same.
+    await runAsync(baseline.save()).catch(() => {});
+    throw error;
   }
+  baseline.pending = undefined;
+  await runAsync(baseline.save());
 }
 
-export async function applyChanges(
+export function applyChanges(
   claim: Claim,
   run: RunDirectory,
   name: string,
-  { only, dryRun }: ApplyOptions,
+  options: ApplyOptions,
 ): Promise<Applied> {
-  if (claim.context.lease !== undefined) await claim.update();
-  const baseline = await runAsync(editableBaseline(run, name));
-  const { from, archive, type } = inputOf(run, name);
-  if (from === undefined || archive !== undefined)
-    throw cannotApply(name, 'it came from data or an archive, so there is no source to write to');
-  if ((await runAsync(typeAt(run.guard, `work/${name}`))) !== (type === 'file' ? 'f' : 'd'))
-    throw cannotApply(
-      name,
-      `work/${name} is no longer a ${type}, and a whole source is never deleted`,
-    );
-  const all = await runAsync(differences(baseline));
-  // A path that `changes` gave means itself, even if it could be read as a glob.
-  const paths = new Set(all.map(({ path }) => path || name));
-  const exact = new Set(only);
-  const covers = coverOf(only?.filter((path) => !paths.has(path)) ?? ['**']);
-  const chosen = all.filter(({ path }) => exact.has(path || name) || covers(path || name));
-
-  return withSource(name, from, await claim.context.hidden(), async (source) => {
-    if ((source.path === '') !== (type === 'directory'))
-      throw new RootguardError('version_conflict', `${from} is no longer a ${type}.`, {
-        path: from,
-      });
-    const steps: Step[] = [];
-    const skipped: string[] = [];
-    for (const difference of chosen) {
-      const { path, after } = difference;
-      const isBarred =
-        source.isOurs(path) ||
-        (after?.type === 'l' && !(await runAsync(isSafeLink(baseline, source, after))));
-      if (isBarred) skipped.push(path);
-      else steps.push({ ...difference, place: joinPaths(source.path, path) });
+  const { only, dryRun } = options;
+  return Review.during(claim, run, name, 'applied', options, async (review) => {
+    const { comparison, source } = review;
+    const { differences, baseline } = comparison;
+    const shown = ({ path }: Difference): string => path || name;
+    const named = only ? await runAsync(namedIgnored(comparison, only)) : [];
+    const isChosen = only ? chooserOf(only, new Set(differences.map(shown))) : () => true;
+    const chosen = [...differences.filter((each) => isChosen(shown(each))), ...named].sort(byPath);
+    if (only && chosen.length === 0) {
+      const message = `The option "only" (${someOf(only)}) matches no change of "${name}". Its globs are anchored: "**/*.md" matches at any depth.`;
+      throw new RootguardError('invalid_option', message, { key: 'only' });
     }
-    const inTheWay = await runAsync(compare(source.guard, steps));
-    if (!dryRun && steps.length > 0) await write(claim, baseline, source.guard, steps, inTheWay);
-    return { files: steps.map((step) => describe(name, step)), skipped };
+
+    const { describe, skipped } = await review.judge(named);
+    const steps = chosen
+      .filter(({ path }) => !skipped.has(path))
+      .map((each): Step => ({ ...each, place: joinPaths(source.path, each.path) }));
+    await runAsync(review.refuseMarkers(steps));
+    const plan = await runAsync(planFor(source.guard, steps));
+    const ignored = await runAsync(comparison.ignoredTops());
+    if (!dryRun && steps.length > 0) await write(claim, review, steps, plan);
+    else if (!dryRun && baseline.hasCaughtUp) await runAsync(baseline.save());
+    return {
+      files: steps.map(describe),
+      skipped: chosen.filter(({ path }) => skipped.has(path)).map(shown),
+      ignored,
+      remaining: differences.filter((each) => !isChosen(shown(each))).map(describe),
+    };
   });
 }

@@ -1,127 +1,25 @@
-// Comparing changes with an input's source, and writing them there.
-import { RootguardError } from '../../errors.js';
+// Writes a plan to an input's source. All new contents are there before anything is deleted.
+import { mapLimit } from '../../concurrency.js';
+import { makeTemporary, type Temporary } from '../../files/leftovers.js';
 import { withLock } from '../../files/lock.js';
 import { directoriesAbove, parentOf, syncDirectory } from '../../files/place.js';
 import { versionConflict } from '../../files/version.js';
-import { makeDirectories, writeAtomic } from '../../files/write.js';
-import { unlink } from '../../guard/entries.js';
+import { writeAtomic } from '../../files/write.js';
+import * as direct from '../../guard/direct.js';
 import type { Guard } from '../../guard/guard.js';
-import { rename } from '../../guard/naming.js';
-import type { OpenFile } from '../../guard/open-file.js';
-import { Route } from '../../guard/route.js';
 import { temporaryName } from '../../guard/temporary.js';
-import type { Task } from '../../native/task.js';
-import { inDirectory, isExecutable, makeLink } from '../../tree/entry.js';
-import { hashEntries, type Leaf, type Measured } from '../../tree/hash.js';
-import { hashTree, survey } from '../../tree/survey.js';
-import { changesMode, type Difference, hasSameContent } from './changes.js';
+import { runAsync, type Task } from '../../native/task.js';
+import { inDirectory, isExecutable, joinPaths, makeLink, typeAt } from '../../tree/entry.js';
+import type { Leaf } from '../../tree/hash.js';
+import { inheritOwner } from '../../tree/owner.js';
+import { removeEmpty } from '../../tree/prune.js';
+import { discard } from '../../tree/remove.js';
+import { hashTree } from '../../tree/survey.js';
+import { hasSameContent } from '../inputs/pending.js';
+import { type Comparison, changesMode } from './comparison.js';
+import type { Plan, Step } from './plan.js';
 
-/** A change, with its path in the source, and what is there now. */
-export interface Step extends Difference {
-  place: string;
-  found?: Leaf | undefined;
-}
-
-interface Conflict {
-  path: string;
-  expected: string | null;
-  actual: string | null;
-}
-
-const MOST_NAMED = 5;
-
-function conflictError(source: Guard, conflicts: Conflict[]): RootguardError {
-  const named = conflicts.slice(0, MOST_NAMED).map(({ path }) => JSON.stringify(path));
-  const more = conflicts.length > MOST_NAMED ? ` and ${conflicts.length - MOST_NAMED} more` : '';
-  const message = `${named.join(', ')}${more} changed in ${source.path} as well, so nothing was applied. Merge by hand, or leave that out with "only".`;
-  return new RootguardError('version_conflict', message, { ...conflicts[0], conflicts });
-}
-
-/** Fills in `found`, or throws every conflict. Gives the directories that stand where a file goes. */
-export function* compare(source: Guard, steps: readonly Step[]): Task<string[]> {
-  const places = new Set(steps.map(({ place }) => place));
-  const above = new Set(directoriesAbove(places));
-  const written = new Set(steps.filter(({ after }) => after).map(({ place }) => place));
-  const isDeleted = (path: string): boolean => places.has(path) && !written.has(path);
-  /** For what lies in a directory that a file replaces: that directory. */
-  const replaced = new Map<string, string>();
-  const entries = yield* survey(source, {
-    foreign: true,
-    keep({ path }) {
-      const top = replaced.get(parentOf(path)) ?? (written.has(path) ? path : undefined);
-      if (top !== undefined) replaced.set(path, top);
-      return top !== undefined || places.has(path) || above.has(path);
-    },
-  });
-  const present = new Map<string, Measured>(entries.map((entry) => [entry.path, entry]));
-  const hashed = yield* hashEntries(
-    source,
-    entries.filter(({ path }) => places.has(path)),
-  );
-  const leaves = new Map(hashed.map((leaf) => [leaf.path, leaf]));
-  const stays = ({ path, type }: Measured): boolean => type !== 'd' && !isDeleted(path);
-  const occupied = new Set(
-    entries
-      .filter((entry) => stays(entry) && !leaves.has(entry.path))
-      .map(({ path }) => replaced.get(path)),
-  );
-  const isBlocked = (place: string): boolean =>
-    occupied.has(place) ||
-    directoriesAbove([place]).some(
-      (path) => present.has(path) && stays(present.get(path) as Measured),
-    );
-
-  const conflicts: Conflict[] = [];
-  for (const step of steps) {
-    const { place, before, after } = step;
-    const found = leaves.get(place);
-    step.found = found;
-    // What already is as wanted is no conflict, so an apply that was cut short can be run again.
-    const agrees = found
-      ? hasSameContent(found, before) || hasSameContent(found, after)
-      : !after || (before?.type !== after.type && !isBlocked(place));
-    if (!agrees)
-      conflicts.push({
-        path: place,
-        expected: before?.sha256 ?? null,
-        actual: found?.sha256 ?? null,
-      });
-  }
-  if (conflicts.length > 0) throw conflictError(source, conflicts);
-  return entries
-    .filter(({ path, type }) => type === 'd' && replaced.has(path))
-    .map(({ path }) => path);
-}
-
-function* inParent(
-  source: Guard,
-  place: string,
-  use: (parent: Guard, name: string) => Task<unknown>,
-): Task<void> {
-  yield* inDirectory(source, parentOf(place), (parent) =>
-    use(parent, place.slice(place.lastIndexOf('/') + 1)),
-  );
-}
-
-/** Deletes what was found, or with `target` puts a link in its place, unless it has changed since. */
-function replaceEntry(source: Guard, { place, found }: Step, target?: string): Task<void> {
-  return inParent(source, place, function* (parent, name) {
-    yield* withLock(parent, {}, function* () {
-      const [now] = yield* hashTree(parent, name, { foreign: true });
-      if (!hasSameContent(now, found))
-        throw versionConflict(place, found?.sha256 ?? null, now?.sha256 ?? null);
-      if (target === undefined) return yield* unlink(parent, name);
-      const draft = temporaryName();
-      yield* makeLink(parent, draft, target);
-      yield* rename(parent, draft, name);
-    });
-    yield* syncDirectory(parent);
-  });
-}
-
-export function* writeDeletion(source: Guard, step: Step): Task<void> {
-  if (step.found) yield* replaceEntry(source, step);
-}
+const WRITES_AT_ONCE = 8;
 
 /** The source's own mode, with execute bits changed only if the run changed them. */
 function modeFor(step: Step, found: Leaf, after: Leaf): number {
@@ -129,20 +27,175 @@ function modeFor(step: Step, found: Leaf, after: Leaf): number {
   return isExecutable(after) ? found.mode | ((found.mode & 0o444) >> 2) : found.mode & ~0o111;
 }
 
-/** `content` opens the bytes of a file. */
-export function* writeEntry(source: Guard, step: Step, content: () => Task<OpenFile>): Task<void> {
-  const { place, found } = step;
-  const after = step.after as Leaf;
-  const old = found?.type === 'f' ? found : undefined;
-  const forceMode = old && after.type === 'f' ? modeFor(step, old, after) : undefined;
-  if (hasSameContent(found, after) && forceMode === old?.mode) return;
-  yield* makeDirectories(source, new Route(source, 'write', 'mkdir', place), parentOf(place), true);
-  if (after.target !== undefined) return yield* replaceEntry(source, step, after.target);
-  if (found && !old) yield* replaceEntry(source, step);
-  const mode = isExecutable(after) ? after.mode | 0o700 : after.mode | 0o600;
-  const options = { ifVersion: old?.sha256 ?? null, mode, forceMode };
-  yield* inParent(source, place, function* (parent, name) {
-    const file = yield* content();
-    yield* file.closeAfter(writeAtomic(parent, name, file, options));
-  });
+export class WriteBack {
+  /** The modes of what is deleted, by type. What was moved keeps its mode whatever the umask. */
+  readonly #keptModes: Set<string>;
+  readonly #directories: Set<string>;
+  /** For each directory of the source, where the blocked files beneath it wait. */
+  readonly #waiting = new Map<string, Temporary>();
+
+  /** `check` runs before each step, and throws to stop. */
+  constructor(
+    private readonly comparison: Comparison,
+    private readonly source: Guard,
+    private readonly plan: Plan,
+    private readonly check: () => void,
+  ) {
+    const { present, blocking, deletions } = plan;
+    const gone = [...blocking, ...deletions].map(({ place }) => place);
+    const entries = [...gone, ...directoriesAbove(gone)].flatMap((path) => present.get(path) ?? []);
+    this.#keptModes = new Set(entries.map(({ type, mode }) => type + mode));
+    this.#directories = new Set(
+      [...present.values()].filter(({ type }) => type === 'd').map(({ path }) => path),
+    );
+  }
+
+  /** The directories that it will make. */
+  get newDirectories(): string[] {
+    const places = [...this.plan.writes, ...this.plan.blocked].map(({ place }) => place);
+    return directoriesAbove(places).filter((path) => !this.#directories.has(path));
+  }
+
+  async run(): Promise<void> {
+    const { writes, blocked, blocking, deletions, inTheWay } = this.plan;
+    await runAsync(this.#makeDirectories(writes));
+    await this.#each(writes, (step) => this.#write(step));
+    try {
+      const drafts = await mapLimit(blocked, 1, (step) => runAsync(this.#draft(step)));
+      this.check();
+      // From here to the last rename nothing stops for an abort, which would leave a gap.
+      await this.#each(
+        blocking,
+        (step) => this.#replace(step),
+        () => {},
+      );
+      await runAsync(this.#prune(blocking, inTheWay));
+      await runAsync(this.#makeDirectories(blocked));
+      const drafted = new Map(blocked.map((step, i) => [step, drafts[i] as string]));
+      await this.#each(
+        blocked,
+        (step) => this.#replace(step, drafted.get(step)),
+        () => {},
+      );
+    } finally {
+      for (const [parent, { name, file }] of this.#waiting) {
+        file.release();
+        await runAsync(discard(this.source, joinPaths(parent, name)));
+      }
+    }
+    await this.#each(deletions, (step) => this.#replace(step));
+    await runAsync(this.#prune([...blocking, ...deletions], []));
+  }
+
+  #each(steps: Step[], act: (step: Step) => Task<void>, check = this.check): Promise<unknown> {
+    return mapLimit(steps, WRITES_AT_ONCE, async (step) => {
+      check();
+      await runAsync(act(step));
+      this.comparison.baseline.advance(step.path, step.after);
+    });
+  }
+
+  /** Removes the directories that deletions have emptied, unless the copy still has them. */
+  *#prune(deletions: readonly Step[], others: readonly string[]): Task<void> {
+    const kept = new Set(
+      this.comparison.listing.entries.filter(({ type }) => type === 'd').map(({ path }) => path),
+    );
+    const emptied = directoriesAbove(deletions.map(({ path }) => path)).filter(
+      (path) => !kept.has(path),
+    );
+    yield* removeEmpty(this.source, [...others, ...emptied].sort().reverse());
+    for (const path of [...others, ...emptied]) this.#directories.delete(path);
+  }
+
+  *#makeDirectories(steps: readonly Step[]): Task<void> {
+    const { source, comparison } = this;
+    for (const path of directoriesAbove(steps.map(({ place }) => place)).reverse()) {
+      if (this.#directories.has(path) || (yield* typeAt(source, path)) === 'd') continue;
+      const inCopy = yield* direct
+        .stat(comparison.baseline.run.guard, `${comparison.place}/${path}`)
+        .run();
+      const mode = (inCopy.mode & 0o777) | 0o700;
+      yield* direct.mkdir(source, path, mode).run();
+      yield* this.#finish(path, 'd', mode);
+      yield* syncDirectory(source, parentOf(path));
+      this.#directories.add(path);
+    }
+  }
+
+  /** Gives a new entry its owner, and the mode that it had if it was moved. */
+  *#finish(place: string, type: string, mode: number): Task<void> {
+    const { source } = this;
+    yield* inheritOwner(source, place);
+    if (type === 'l' || !this.#keptModes.has(type + mode)) return;
+    const has = (yield* direct.stat(source, place).run()).mode;
+    // A disk without modes refuses.
+    if ((has & 0o777) !== mode) yield* direct.chmod(source, place, (has & 0o2000) | mode).attempt();
+  }
+
+  *#writeFile(place: string, after: Leaf, old?: Leaf, forceMode?: number): Task<void> {
+    const { baseline } = this.comparison;
+    const options = { ifVersion: old?.sha256 ?? null, mode: after.mode | 0o400, forceMode };
+    yield* inDirectory(this.source, parentOf(place), function* (parent) {
+      const bytes = baseline.placeFor(after.sha256);
+      const file = yield* direct.open(baseline.run.guard, bytes, { read: true }).run();
+      yield* file.closeAfter(
+        writeAtomic(parent, place.slice(place.lastIndexOf('/') + 1), file, options),
+      );
+    });
+  }
+
+  *#write(step: Step): Task<void> {
+    const { place, found } = step;
+    const after = step.after as Leaf;
+    const forceMode = found && after.type === 'f' ? modeFor(step, found, after) : undefined;
+    if (hasSameContent(found, after) && (forceMode ?? found?.mode) === found?.mode) return;
+    if (after.target === undefined) {
+      yield* this.#writeFile(place, after, found, forceMode);
+    } else {
+      const draft = joinPaths(parentOf(place).replace(/^\.$/, ''), temporaryName());
+      yield* this.#replace(step, draft, () => makeLink(this.source, draft, after.target as string));
+    }
+    if (!found || after.type === 'l') yield* this.#finish(place, after.type, after.mode);
+  }
+
+  /** Writes a blocked file under a temporary name, in the nearest directory that is sure to stay. */
+  *#draft({ place, after }: Step): Task<string> {
+    const { source, plan } = this;
+    this.check();
+    const stays = (path: string): boolean =>
+      this.#directories.has(path) && !plan.inTheWay.includes(path);
+    const parent = directoriesAbove([place]).find(stays) ?? '';
+    let waiting = this.#waiting.get(parent);
+    waiting ??= yield* inDirectory(source, parent, (directory) =>
+      makeTemporary(directory, { syscall: 'mkdir', path: directory.path }, 0o700, true),
+    );
+    this.#waiting.set(parent, waiting);
+    const top = joinPaths(parent, waiting.name);
+    yield* inheritOwner(source, top);
+    const draft = `${top}/${temporaryName().slice(1)}`;
+    const leaf = after as Leaf;
+    if (leaf.target === undefined) yield* this.#writeFile(draft, leaf);
+    else yield* makeLink(source, draft, leaf.target);
+    yield* this.#finish(draft, leaf.type, leaf.mode);
+    return draft;
+  }
+
+  /** Deletes what was found, or renames `draft` over it, unless it has changed since. */
+  *#replace({ place, found }: Step, draft?: string, makeDraft?: () => Task<void>): Task<void> {
+    const { source } = this;
+    if (!found && !draft) return;
+    const name = place.slice(place.lastIndexOf('/') + 1);
+    yield* inDirectory(source, parentOf(place), function* (parent) {
+      yield* withLock(parent, {}, function* () {
+        const [now] = yield* hashTree(parent, name, { foreign: true });
+        if (!hasSameContent(now, found))
+          throw versionConflict(place, found?.sha256 ?? null, now?.sha256 ?? null);
+        if (makeDraft) yield* makeDraft();
+        yield* (
+          draft ? direct.rename(source, draft, parent, name) : direct.unlink(parent, name)
+        ).run();
+      });
+      yield* syncDirectory(parent);
+    });
+  }
 }

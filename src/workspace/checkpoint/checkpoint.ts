@@ -5,8 +5,9 @@ import { isTemporary } from '../../guard/temporary.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { hashEntries, type Leaf, type Measured, totalSize } from '../../tree/hash.js';
 import { type EntryFilter, survey } from '../../tree/survey.js';
+import { leftOutOf } from '../changes/left-out.js';
 import { APPLIED, checkPin } from '../inputs/baseline.js';
-import { ignoredBy } from '../inputs/ignore.js';
+import { PINS } from '../inputs/pin-record.js';
 import type { Claim } from '../run/claim.js';
 import { MANIFEST, type RunDirectory } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
@@ -26,17 +27,14 @@ export interface CheckpointOptions extends Watch {
 }
 
 function* listRun(run: RunDirectory, tracker: Tracker, omitted: string[]): Task<Measured[]> {
-  const ignoring = new Map(
-    Object.entries(run.manifest.inputs).map(([name, pin]) => [
-      name,
-      ignoredBy(pin.editable ? pin : {}),
-    ]),
-  );
+  const ignoring = new Map<string, EntryFilter>();
+  for (const [name, { editable }] of Object.entries(run.manifest.inputs))
+    if (editable) ignoring.set(name, yield* leftOutOf(run, name, tracker.watch.signal));
   const belongs: EntryFilter = ({ path, type }) => {
     const [part, name = '', ...rest] = path.split('/');
     if (path === STATE || path === MANIFEST || isTemporary(path.slice(path.lastIndexOf('/') + 1)))
       return false;
-    if (part === '.rootguard') return name === '' || `${part}/${name}` === APPLIED;
+    if (part === '.rootguard') return name === '' || [APPLIED, PINS].includes(`${part}/${name}`);
     const isIgnored = part === 'work' && rest.length > 0 ? ignoring.get(name) : undefined;
     if (isIgnored?.({ path: rest.join('/'), type })) return false;
     if ('dfl'.includes(type) && !run.scope.at(path).denied) return true;

@@ -1,5 +1,6 @@
 // Before a delivery: the pins are intact, and those that must be the latest still are.
 import { hasCode, RootguardError } from '../../errors.js';
+import { isInDotGit } from '../../git/names.js';
 import { runAsync } from '../../native/task.js';
 import { checkOptions, invalidOption } from '../../options.js';
 import { digestOf, type Leaf } from '../../tree/hash.js';
@@ -10,8 +11,8 @@ import type { Context } from '../run/context.js';
 import type { RunDirectory } from '../run/directory.js';
 import { Tracker, UNLIMITED } from '../run/tracker.js';
 import { Baseline } from './baseline.js';
-import { ignoredBy, isInGit } from './ignore.js';
-import { admittedBy, withSource } from './source.js';
+import { pinnedRules } from './ignore.js';
+import { admittedBy, scopeOfInput, withSource } from './source.js';
 
 export function stale(input: string, why: string, details?: object): RootguardError {
   const message = `The input "${input}" must be the latest, but ${why}.`;
@@ -29,16 +30,19 @@ async function compareSource(
   from: string,
   tracker: Tracker,
 ): Promise<void> {
-  const { run, name } = baseline;
-  // Even `git status` writes to .git, which git itself does not count as content.
-  const counts = ({ path }: { path: string }): boolean => pin.ignore !== 'git' || !isInGit(path);
-  const isIgnored = ignoredBy(pin);
-  const expected = pin.archive ?? digestOf([...baseline.leaves.values()].filter(counts));
+  const { run, name, record, leaves, directories } = baseline;
+  const isIgnored = await runAsync(pinnedRules(pin.ignore, record));
+  const counts: EntryFilter = (entry) => {
+    const { path, type } = entry;
+    if (isInDotGit(path) || record.gitDirs.includes(path)) return false;
+    return (type === 'd' ? directories : leaves).has(path) || !isIgnored(entry);
+  };
+  const expected = pin.archive ?? digestOf([...leaves.values()]);
   let found: Leaf[];
   try {
     found = await withSource(name, from, await context.hidden(), (source) => {
-      const admits = admittedBy(run.scope, name, source);
-      const keep: EntryFilter = (entry) => counts(entry) && admits(entry) && !isIgnored(entry);
+      const admits = admittedBy(scopeOfInput(run.scope, name), source);
+      const keep: EntryFilter = (entry) => admits(entry) && counts(entry);
       return runAsync(hashTree(source.guard, source.path, { keep, foreign: true }, tracker));
     });
   } catch (error) {

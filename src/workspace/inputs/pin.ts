@@ -1,41 +1,38 @@
 // Pinning: copying an input into a staged run, and recording what the copy holds.
-
 import { resolve } from 'node:path';
 import { untilAborted } from '../../concurrency.js';
 import { systemError } from '../../errors.js';
 import { bytesOf } from '../../files/content.js';
 import { writeAtomic } from '../../files/write.js';
-import { mkdir } from '../../guard/entries.js';
-import type { Guard } from '../../guard/guard.js';
-import type { Scope } from '../../guard/scope.js';
-import { under } from '../../guard/spelling.js';
-import { runAsync, type Task } from '../../native/task.js';
-import { copyOne, copyTree } from '../../tree/duplicate.js';
+import { runAsync, settled, type Task } from '../../native/task.js';
+import { copyOne } from '../../tree/duplicate.js';
 import { inDirectory } from '../../tree/entry.js';
 import { flushTree } from '../../tree/flush.js';
-import { digestOf, hashEntries, type Measured, measure, totalSize } from '../../tree/hash.js';
+import { digestOf, measure, totalSize } from '../../tree/hash.js';
 import { discard } from '../../tree/remove.js';
-import { hashTree, survey } from '../../tree/survey.js';
-import { rulesOf, scopeOf } from '../manifest/manifest.js';
+import { hashTree } from '../../tree/survey.js';
 import { invalidManifest } from '../manifest/schema.js';
-import type { Input, PinnedInput, PinnedManifest } from '../manifest/types.js';
+import type { PinnedInput } from '../manifest/types.js';
 import { isoTime } from '../run/format.js';
 import { type Fingerprint, fileChunks } from '../run/objects.js';
 import { Tracker, UNLIMITED } from '../run/tracker.js';
-import type { Watch } from '../run/types.js';
-import { type Ignoring, ignoredBy, readGitIgnores } from './ignore.js';
-import { admittedBy, type SourceTree, withSource } from './source.js';
+import { type PinJob, type PinnedTree, pinDirectory } from './pin-directory.js';
+import { writeRecord } from './pin-record.js';
+import { SourceTree, withSource } from './source.js';
+import { readerOf } from './streams.js';
 
 const ARCHIVE = 'archive';
 const EXTRACTED = 'extracted';
-// What is ignored does not count against a smaller maxEntries, but has to be listed to be known.
-const MOST_LISTED = 2_000_000;
 
-type Copied = Fingerprint & Ignoring & Pick<PinnedInput, 'type' | 'archive'>;
+/** Sees a pinned directory before its record is written, and may change that. */
+export type Amend = (tree: PinnedTree) => Promise<void>;
+
+type Copied = Fingerprint &
+  Pick<PinnedInput, 'type' | 'archive' | 'origin' | 'repositories' | 'record'>;
 
 /** A stream's chunks, counted. An abort does not wait for a stream that has stalled. */
-async function* tracked(stream: AsyncIterable<unknown>, tracker: Tracker): AsyncGenerator<Buffer> {
-  const chunks = stream[Symbol.asyncIterator]();
+async function* counted(stream: AsyncIterable<unknown>, tracker: Tracker): AsyncGenerator<Buffer> {
+  const chunks = readerOf(stream);
   try {
     for (;;) {
       const next = await untilAborted(tracker.watch.signal, Promise.resolve(chunks.next()));
@@ -49,147 +46,99 @@ async function* tracked(stream: AsyncIterable<unknown>, tracker: Tracker): Async
 }
 
 class Pinning {
-  readonly #scope: Scope;
   readonly #tracker: Tracker;
   /** For passes over bytes that have been counted and reported already. */
   readonly #again: Tracker;
+  readonly #place: string;
 
   constructor(
-    readonly stage: Guard,
-    readonly manifest: PinnedManifest,
-    readonly name: string,
-    readonly input: Input,
-    watch: Watch,
+    readonly job: PinJob,
+    readonly amend: Amend | undefined,
   ) {
-    this.#scope = scopeOf(rulesOf(manifest));
+    const { manifest, name, input, watch } = job;
     this.#tracker = new Tracker('pin', watch, manifest, name);
     this.#again = new Tracker('pin', { signal: watch.signal }, UNLIMITED, name);
-  }
-
-  get #place(): string {
-    return this.input.extract ? ARCHIVE : `inputs/${this.name}`;
+    this.#place = input.extract ? ARCHIVE : `inputs/${name}`;
   }
 
   *data(): Task<Copied> {
-    const { data } = this.input;
-    const bytes = bytesOf(data);
+    const { stage, input } = this.job;
+    const bytes = bytesOf(input.data);
     if (bytes) this.#tracker.expect([{ size: bytes.length }]);
-    const content = bytes ?? tracked(data as AsyncIterable<unknown>, this.#tracker);
-    const { version, size } = yield* writeAtomic(this.stage, this.#place, content);
+    const content = bytes ?? counted(input.data as AsyncIterable<unknown>, this.#tracker);
+    const { version, size } = yield* writeAtomic(stage, this.#place, content);
     this.#tracker.advance(bytes?.length);
     return yield* this.#finishFile({ sha256: version, size });
   }
 
   *source(source: SourceTree): Task<Copied> {
+    const { stage, name, input } = this.job;
     const { guard, path } = source;
-    if (path === '' && this.input.extract)
-      throw invalidManifest(`inputs.${this.name}.extract`, 'needs an archive, not a directory');
-    if (path === '') return yield* this.#directory(source, this.#tracker);
+    if (path === '' && input.extract)
+      throw invalidManifest(`inputs.${name}.extract`, 'needs an archive, not a directory');
+    const origin = input.editable ? yield* source.origin() : undefined;
+    if (path === '') return { ...(yield* settled(this.#directory(source))), origin };
     this.#tracker.expect(yield* measure(guard, [{ path, type: 'f' }]));
-    yield* copyOne(guard, path, this.stage, this.#place, this.#tracker);
-    const [copy] = yield* hashTree(this.stage, this.#place, {}, this.#again);
-    if (!copy) throw systemError('ENOENT', { syscall: 'open', path: under(guard.path, path) });
-    return yield* this.#finishFile({ sha256: copy.sha256, size: copy.size });
+    yield* copyOne(guard, path, stage, this.#place, this.#tracker);
+    const [copy] = yield* hashTree(stage, this.#place, {}, this.#again);
+    if (!copy) throw systemError('ENOENT', { syscall: 'open', path: source.real });
+    return { ...(yield* this.#finishFile({ sha256: copy.sha256, size: copy.size })), origin };
   }
 
   *#finishFile(copy: Fingerprint): Task<Copied> {
-    const { stage, name, input } = this;
+    const { stage, name, input } = this.job;
     if (input.editable && !input.extract)
       yield* copyOne(stage, this.#place, stage, `work/${name}`, this.#again);
-    return { ...copy, type: 'file' };
+    return { ...copy, type: 'file', repositories: [] };
   }
 
   /** Pins what the archive that has just been copied holds. */
   async extracted(archive: string): Promise<Copied> {
-    const { stage, manifest, name } = this;
+    const { stage, manifest } = this.job;
     const { maxBytes, maxEntries } = manifest;
     const { extract } = await import('../../archive/extract.js');
     // As a stream, so that an abort is noticed while it is read.
     const chunks = this.#again.through(fileChunks(stage, ARCHIVE));
     await runAsync(extract(stage, chunks, EXTRACTED, { maxBytes, maxEntries }));
-    const tracker = new Tracker('pin', this.#tracker.watch, manifest, name);
     const copied = await runAsync(
       inDirectory(stage, EXTRACTED, (guard) =>
-        this.#directory({ guard, path: '', isOurs: () => false }, tracker, false),
+        settled(this.#directory(new SourceTree(guard, '', [], true))),
       ),
     );
     for (const path of [ARCHIVE, EXTRACTED]) await runAsync(discard(stage, path));
     return { ...copied, archive };
   }
 
-  *#list(source: SourceTree, foreign: boolean): Task<[Measured[], Ignoring]> {
-    const { ignore, editable } = this.input;
-    const admits = admittedBy(this.#scope, this.name, source);
-    const globs = ignore === undefined || ignore === 'git' ? {} : { ignore: [...ignore] };
-    const isNeedless = ignoredBy(editable ? {} : globs);
-    const { maxEntries } = this.manifest;
-    const most = ignore === 'git' && !editable ? Math.max(maxEntries, MOST_LISTED) : maxEntries;
-    const listed = new Tracker(
-      'pin',
-      this.#again.watch,
-      { ...UNLIMITED, maxEntries: most },
-      this.name,
-    );
-    const entries = yield* survey(source.guard, {
-      foreign,
-      keep(entry) {
-        if (!admits(entry) || isNeedless(entry)) return false;
-        listed.count();
-        return true;
-      },
-    });
-    return [entries, ignore === 'git' ? yield* readGitIgnores(source.guard, entries) : globs];
-  }
-
-  *#directory(source: SourceTree, tracker: Tracker, foreign = true): Task<Copied> {
-    const { stage, name, input } = this;
-    const again = this.#again;
-    const [entries, ignoring] = yield* this.#list(source, foreign);
-    const isIgnored = ignoredBy(ignoring);
-    const pinned: Measured[] = [];
-    const ignored: Measured[] = [];
-    for (const entry of entries) {
-      const list = isIgnored(entry) ? input.editable && ignored : pinned;
-      if (!list) continue;
-      tracker.count();
-      list.push(entry);
-    }
-    tracker.expect([...pinned, ...ignored]);
-
-    yield* mkdir(stage, `inputs/${name}`);
-    const leaves = yield* inDirectory(stage, `inputs/${name}`, function* (pin) {
-      yield* copyTree(source.guard, pin, pinned, tracker);
-      // The source may be changing, so the copy is what gets hashed and copied again.
-      const copies = yield* survey(pin);
-      if (input.editable) {
-        yield* mkdir(stage, `work/${name}`);
-        yield* inDirectory(stage, `work/${name}`, function* (work) {
-          yield* copyTree(pin, work, copies, again);
-          yield* copyTree(source.guard, work, ignored, tracker);
-        });
-      }
-      return yield* hashEntries(pin, copies, again.advance);
-    });
-    return { sha256: digestOf(leaves), size: totalSize(leaves), type: 'directory', ...ignoring };
+  async #directory(source: SourceTree): Promise<Copied> {
+    const { stage, name } = this.job;
+    const tree = await pinDirectory(this.job, source);
+    await this.amend?.(tree);
+    const { leaves, ignored, record } = tree;
+    return {
+      sha256: digestOf(leaves),
+      size: totalSize(leaves),
+      type: 'directory',
+      repositories: record.tips.map(([path]) => path),
+      record: await runAsync(writeRecord(stage, name, record, ignored)),
+    };
   }
 }
 
-/** Pins `input` at inputs/NAME in `stage`, and at work/NAME if it is editable. */
+/** Pins an input at inputs/NAME in the stage, and at work/NAME if it is editable. */
 export async function pin(
-  stage: Guard,
-  manifest: PinnedManifest,
-  name: string,
-  input: Input,
+  job: PinJob,
   hidden: readonly string[],
-  watch: Watch,
+  amend?: Amend,
 ): Promise<PinnedInput> {
+  const { stage, name, input } = job;
+  const { extract, ignore, secrets, gitHistory, gitDirs } = input;
   const pinnedAt = isoTime(Date.now());
-  const pinning = new Pinning(stage, manifest, name, input, watch);
+  const pinning = new Pinning(job, amend);
   const from = input.from === undefined ? undefined : resolve(input.from);
   const first = await (from === undefined
     ? runAsync(pinning.data())
     : withSource(name, from, hidden, (source) => runAsync(pinning.source(source))));
-  const { sha256, size, ...rest } = input.extract ? await pinning.extracted(first.sha256) : first;
+  const { sha256, size, ...rest } = extract ? await pinning.extracted(first.sha256) : first;
   // A copy that a power cut shortened would look like a change, and could be applied to the source.
   if (input.editable) await runAsync(flushTree(stage));
   return {
@@ -200,6 +149,8 @@ export async function pin(
     freshness: input.freshness ?? 'snapshot',
     editable: input.editable ?? false,
     from,
+    ...structuredClone({ extract, ignore, secrets, gitHistory }),
+    gitDirs: gitDirs?.map((path) => resolve(path)),
     ...rest,
   };
 }

@@ -5,17 +5,16 @@ import { RootguardError } from '../../errors.js';
 import { syncDirectory } from '../../files/place.js';
 import { readVersioned } from '../../files/version.js';
 import { writeAtomic } from '../../files/write.js';
-import { mkdir, mkdirs } from '../../guard/entries.js';
+import { readFile } from '../../guard/contents.js';
+import * as direct from '../../guard/direct.js';
+import { mkdirs } from '../../guard/entries.js';
+import { ifPresent } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';
-import { rename } from '../../guard/naming.js';
-import { toNative } from '../../native/names.js';
-import { Op, type Result } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
-import { ifPresent } from '../../store/folder.js';
-import { errorOf, hasFailed } from '../../tree/each.js';
 import { reclaimAlong, typeAt } from '../../tree/entry.js';
+import { fingerprint } from '../../tree/fingerprint.js';
+import { flushTree } from '../../tree/flush.js';
 import { discard } from '../../tree/remove.js';
-import { differences } from '../changes/changes.js';
 import { checkSource, newKey } from '../manifest/manifest.js';
 import { check, sourceSchema } from '../manifest/schema.js';
 import type { Input, InputSource, PinnedInput } from '../manifest/types.js';
@@ -30,30 +29,55 @@ import {
 import { toStored } from '../run/format.js';
 import type { RunRecord } from '../run/record.js';
 import type { Watch } from '../run/types.js';
-import { APPLIED, Baseline, inputOf } from './baseline.js';
-import { pin } from './pin.js';
+import { APPLIED, inputOf } from './baseline.js';
+import { type Amend, pin } from './pin.js';
+import { PINS } from './pin-record.js';
 
 export const JOURNAL = '.rootguard/repin';
+/** The name of the editable input, and the fingerprint of its copy as it was carried over. */
+const CARRIED = 'carried.json';
+const PARTS = ['work', PINS, 'inputs'];
 
-function* move(run: Guard, from: string, to: string): Task<void> {
-  const { handle } = run;
-  const moved: Result = yield [Op.rename, handle, toNative(from), 0, 0, 0, handle, toNative(to)];
-  if (hasFailed(moved)) throw errorOf(moved, 'rename', run, from);
+/** An old copy that was changed while it was being replaced. */
+export const RESCUED = /\.[\da-f]{6}\.unapplied$/;
+
+/** Takes what is to outlive an editable input's old copy into the new one. */
+export interface Carrier {
+  amend: Amend;
+  carry(stage: Guard): Promise<void>;
+}
+
+function move(run: Guard, from: string, to: string): Task<void> {
+  return direct.rename(run, from, run, to).run();
+}
+
+function oldPlaceOf(part: string): string {
+  return `${JOURNAL}/old-${part.replace(/.*\//, '')}`;
+}
+
+function* rescue(run: Guard): Task<void> {
+  const old = oldPlaceOf('work');
+  const text = yield* ifPresent(readFile(run, `${JOURNAL}/${CARRIED}`, {}, 'utf8'));
+  if (text === undefined || !(yield* typeAt(run, old))) return;
+  const [name, expected] = JSON.parse(text);
+  if ((yield* fingerprint(run, old)) !== expected)
+    yield* move(run, old, `work/${name}.${newKey().slice(0, 6)}.unapplied`);
 }
 
 function* carryOut(run: Guard): Task<void> {
   for (const name of yield* namesIn(run, `${JOURNAL}/inputs`))
     yield* discard(run, `${APPLIED}/${name}`);
-  for (const part of ['work', 'inputs']) {
+  for (const part of PARTS) {
     for (const name of yield* namesIn(run, `${JOURNAL}/${part}`)) {
       const place = `${part}/${name}`;
       yield* mkdirs(run, part);
       yield* reclaimAlong(run, place);
-      if (yield* typeAt(run, place)) yield* move(run, place, `${JOURNAL}/old-${part}`);
+      if (yield* typeAt(run, place)) yield* move(run, place, oldPlaceOf(part));
       yield* move(run, `${JOURNAL}/${place}`, place);
       yield* syncDirectory(run, part);
     }
   }
+  yield* rescue(run);
   yield* move(run, `${JOURNAL}/${MANIFEST}`, MANIFEST);
   yield* syncDirectory(run);
 }
@@ -65,42 +89,42 @@ export function* recoverRepin(run: Guard, record: RunRecord): Task<void> {
   yield* discard(run, JOURNAL);
 }
 
-function* refuseIfChanged(baseline: Baseline | undefined): Task<void> {
-  const changed = baseline ? yield* differences(baseline) : [];
-  if (!baseline || changed.length === 0) return;
-  const { name } = baseline;
-  const message = `work/${name} has ${changed.length} unapplied change(s), which a repin would discard. Apply or undo them first.`;
-  throw new RootguardError('invalid_state', message, { input: name });
-}
-
-/** Keeps the old copy if it was changed in the instant between the last look and the swap. */
-function* rescue(baseline: Baseline): Task<void> {
-  const { run, name } = baseline;
-  const old = `${JOURNAL}/old-work`;
-  if ((yield* differences(baseline, old)).length === 0) return;
-  yield* move(run.guard, old, `work/${name}.${newKey().slice(0, 6)}.unapplied`);
-}
-
-export async function repin(
-  claim: Claim,
-  run: RunDirectory,
-  name: string,
-  given: InputSource,
-  watch: Watch,
-): Promise<PinnedInput> {
-  const { context, id } = claim;
-  const { guard } = run;
-  const { from, freshness, editable, ignore, archive } = inputOf(run, name);
+/** The input as it was given, with its source replaced by `given` where that names one. */
+export function inputAgain(run: RunDirectory, name: string, given: InputSource): Input {
+  const old = inputOf(run, name);
+  const { from, freshness, editable, ignore, secrets, gitHistory, gitDirs } = old;
   check(sourceSchema, given, `inputs.${name}`);
   const source = given.data === undefined ? { ...given, from: given.from ?? from } : given;
   checkSource(`inputs.${name}`, source);
-  const input: Input = { ...source, freshness, editable, ignore, extract: archive !== undefined };
-  const baseline = editable ? await runAsync(Baseline.of(run, name)) : undefined;
-  await runAsync(refuseIfChanged(baseline));
+  const extract = old.extract ?? old.archive !== undefined;
+  return { ...source, freshness, editable, ignore, secrets, gitHistory, gitDirs, extract };
+}
+
+/** `prepare` looks at the old copy of an editable input, and may refuse. */
+export async function replacePin(
+  claim: Claim,
+  run: RunDirectory,
+  name: string,
+  input: Input,
+  watch: Watch,
+  prepare: () => Promise<Carrier>,
+): Promise<PinnedInput> {
+  const { context, id } = claim;
+  const { guard } = run;
+  const look = async (): Promise<string | undefined> =>
+    input.editable ? runAsync(fingerprint(guard, `work/${name}`)) : undefined;
+  const before = await look();
+  const carrier = input.editable ? await prepare() : undefined;
 
   return withStaging(context, id, 'pin', async (stage) => {
-    for (const part of ['inputs', 'work']) await runAsync(mkdir(stage, part));
-    const pinned = await pin(stage, run.manifest, name, input, await context.hidden(), watch);
+    for (const path of ['inputs', 'work', `${PINS}/${name}`]) await runAsync(mkdirs(stage, path));
+    const job = { stage, manifest: run.manifest, name, input, watch };
+    const pinned = await pin(job, await context.hidden(), carrier?.amend);
+    if (carrier) {
+      await carrier.carry(stage);
+      await runAsync(writeAtomic(stage, CARRIED, JSON.stringify([name, before])));
+      await runAsync(flushTree(stage));
+    }
     const manifest = { ...run.manifest, inputs: { ...run.manifest.inputs, [name]: pinned } };
     const text = toStored(manifest);
     await runAsync(writeAtomic(stage, MANIFEST, text));
@@ -108,11 +132,14 @@ export async function repin(
     await context.runs.run(function* (runs) {
       yield* discard(guard, JOURNAL);
       yield* mkdirs(guard, '.rootguard', 0o700);
-      yield* rename(runs, stagingName('pin', id), JOURNAL, 0, guard);
+      yield* direct.rename(runs, stagingName('pin', id), guard, JOURNAL).run();
       yield* syncDirectory(guard, '.rootguard');
     });
     try {
-      await runAsync(refuseIfChanged(baseline));
+      if ((await look()) !== before) {
+        const message = `work/${name} was changed while its source was being pinned, so it stays as it is. Try again.`;
+        throw new RootguardError('invalid_state', message, { input: name });
+      }
       await claim.update({ manifest: hash('sha256', text) });
     } catch (error) {
       // The write may have landed unanswered. If it cannot be undone, the journal has to stay.
@@ -120,9 +147,8 @@ export async function repin(
       if (undone) await runAsync(discard(guard, JOURNAL));
       throw error;
     }
-    await runAsync(carryOut(guard));
-    if (baseline) await runAsync(rescue(baseline));
     Object.assign(run, { manifest, manifestText: text });
+    await runAsync(carryOut(guard));
     await runAsync(discard(guard, JOURNAL));
     return pinned;
   });

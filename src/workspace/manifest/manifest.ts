@@ -10,6 +10,7 @@ import { check, fits, idSchema, invalidManifest, manifestSchema } from './schema
 import type { InputSource, Manifest, PinnedManifest } from './types.js';
 
 const LONGEST_NAME = 200;
+const TOP_NAMES = ['inputs', 'work', 'outputs', 'manifest.json', 'state.json'];
 
 /** Twenty random hex digits. */
 export function newKey(): string {
@@ -61,6 +62,27 @@ function checkGlobs(key: string, globs: readonly string[]): void {
   }
 }
 
+/** Refuses a rule that is anchored at a name which no run has, and so would protect nothing. */
+function checkAnchors(
+  key: string,
+  globs: readonly string[],
+  inputs: Manifest['inputs'] = {},
+): void {
+  for (const glob of globs) {
+    const scope = Scope.free.narrow([compileRule('deny', glob, globs)]);
+    const applies = (name: string): unknown =>
+      scope.at(name).denied ?? scope.at(name).ruleMissingFrom();
+    if (TOP_NAMES.some(applies)) continue;
+    const names = Object.keys(inputs);
+    const named = names.find((name) => `${glob}/`.startsWith(`/${name}/`));
+    const name = named ?? names.find((each) => inputs[each]?.editable) ?? names[0];
+    const part = name === undefined || inputs[name]?.editable ? 'work' : 'inputs';
+    const meant = `/${part}${named || name === undefined ? '' : `/${name}`}${glob}`;
+    const fault = `has the rule ${JSON.stringify(glob)}, which protects nothing, since "/" is the run's directory. Write ${JSON.stringify(meant)}, or ${JSON.stringify(glob.slice(1))} for any depth`;
+    throw invalidManifest(key, fault);
+  }
+}
+
 function durationOf(manifest: Manifest, key: 'timeout' | 'keep' | 'retain'): number | null {
   if (manifest[key] === undefined) return null;
   const ms = milliseconds(manifest[key]);
@@ -100,6 +122,7 @@ export function resolveManifest(given: Manifest): PinnedManifest {
   const tooLong = `must be a name of at most ${LONGEST_NAME} bytes of UTF-8`;
   if (!isShort(manifest.id)) throw invalidManifest('id', tooLong);
   for (const key of ['writable', 'readOnly', 'deny'] as const) checkGlobs(key, manifest[key]);
+  for (const key of ['readOnly', 'deny'] as const) checkAnchors(key, manifest[key], given.inputs);
   for (const glob of Object.keys(manifest.outputs)) checkGlobs(`outputs.${glob}`, [glob]);
 
   const scope = scopeOf(rulesOf(manifest));

@@ -74,6 +74,15 @@ const input = fields({
     { title: '"git" or a list of globs', anyOf: [{ title: '"git"', enum: ['git'] }, globs] },
     'What to leave out of the pin. An editable copy still gets it.',
   ),
+  secrets: described(flag, 'Also copy ignored files called .env or .env.*.'),
+  gitHistory: described(
+    flag,
+    'Whether its repository keeps its history. Default: unless that holds a denied name.',
+  ),
+  gitDirs: described(
+    { title: 'a list of paths', type: 'array', items: source.from },
+    'Directories outside the source that its .git may lead to.',
+  ),
 });
 
 const output = fields({
@@ -124,7 +133,7 @@ export const manifestSchema = fields({
   ),
   readOnly: described(globs, 'Can be read but not changed.'),
   deny: described(globs, 'Never pinned, seen, delivered, applied or checkpointed.'),
-  allowGitWrites: described(flag, 'Lets .git be changed, although its hooks can run code.'),
+  allowGitWrites: described(flag, 'Lets the agent use the repositories of editable inputs freely.'),
   timeout: described(duration, 'How long the run may last. Default: no limit.'),
   keep: described(duration, 'How long the directory of a stopped run stays. Default: 1d.'),
   retain: described(duration, 'How long stored things stay. Default: 30d for a delivery.'),

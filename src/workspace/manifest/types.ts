@@ -16,12 +16,18 @@ export interface InputSource {
 export interface Input extends InputSource {
   /** `'latest'` refuses to deliver once the source has moved on. Default: `'snapshot'`. */
   freshness?: 'snapshot' | 'latest' | undefined;
-  /** The source is a tar, tar.gz or zip archive, to be pinned as a directory. */
+  /** The source is an archive, to be pinned as a directory. */
   extract?: boolean | undefined;
   /** Also copy it to `work/NAME`, for `changes` and `apply`. */
   editable?: boolean | undefined;
-  /** Left out of the pin: globs, or `'git'` for what the source's ignore files name. */
+  /** Left out of the pin: globs, or `'git'` for what git ignores in the source. */
   ignore?: 'git' | readonly string[] | undefined;
+  /** Copies ignored files called `.env` or `.env.*` too. */
+  secrets?: boolean | undefined;
+  /** Whether its repository keeps its history. Default: unless that holds a denied name. */
+  gitHistory?: boolean | undefined;
+  /** Directories outside the source that its `.git` may lead to, as a shared clone's does. */
+  gitDirs?: readonly string[] | undefined;
 }
 
 /** What the files that match one entry of `outputs` must be. */
@@ -48,7 +54,7 @@ export interface Manifest {
   readOnly?: readonly string[] | undefined;
   /** Never pinned, seen, delivered, applied or checkpointed. */
   deny?: readonly string[] | undefined;
-  /** Lets `.git` be changed and applied, although its hooks and config can run code. */
+  /** Lets the agent use the repositories of editable inputs freely. None is ever applied. */
   allowGitWrites?: boolean | undefined;
   /** How long the run may last after each create or resume. Default: no limit. */
   timeout?: Duration | undefined;
@@ -75,17 +81,24 @@ export interface Pin {
 }
 
 /** An input as `manifest.json` records it. */
-export interface PinnedInput extends Pin {
+export interface PinnedInput
+  extends Pin,
+    Pick<Input, 'extract' | 'ignore' | 'secrets' | 'gitHistory' | 'gitDirs'> {
   type: 'file' | 'directory';
   editable: boolean;
   /** The absolute path of its source, unless it was given as data. */
   from?: string;
   /** The SHA-256 of the archive that it was extracted from. */
   archive?: string;
-  ignore?: 'git' | readonly string[];
-  /** For `ignore: 'git'`: the lines of all the source's ignore files, as one file at its top. */
+  /** Which directory `from` led to. Changes are written to no other. */
+  origin?: { path: string; host: string; inode: string };
+  /** The directories in it that were given a repository; "" is its top. Absent in format 1. */
+  repositories?: readonly string[];
+  /** The SHA-256 of the record of its ignore rules and repositories, if it has one. */
+  record?: string;
+  /** In format 1: the lines of all the source's ignore files, as one file at its top. */
   gitignore?: readonly string[];
-  /** For `ignore: 'git'`: the files that git tracks although those lines name them. */
+  /** In format 1: the files that git tracks although those lines name them. */
   tracked?: readonly string[];
 }
 

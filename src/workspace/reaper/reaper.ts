@@ -2,10 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { mapLimit, Queue } from '../../concurrency.js';
 import { hasCode } from '../../errors.js';
-import { checkOptions, invalidOption } from '../../options.js';
-import { directoriesIn } from '../../store/local.js';
+import { directoriesIn } from '../../guard/listing.js';
+import { BOOLEAN, kind, readOptions } from '../../options.js';
 import { typeAt } from '../../tree/entry.js';
-import { checkpoint } from '../checkpoint/checkpoint.js';
 import { recoverRepin } from '../inputs/repin.js';
 import { isId } from '../manifest/manifest.js';
 import { Claim } from '../run/claim.js';
@@ -18,20 +17,37 @@ import {
   removeRunDirectory,
 } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
+import { despiteFullDisk, isDiskFull, usingReserve } from '../run/full-disk.js';
 import { drain, readObject } from '../run/objects.js';
 import { sweep } from '../run/publish.js';
-import { deliveredAt, isLeased, isOurs, type RunRecord } from '../run/record.js';
+import { deliveredAt, isLeased, isOurs, objectsOf, type RunRecord } from '../run/record.js';
 import { type State, writeState } from '../run/state.js';
 import { messageOf, type VersionedRecord } from '../run/store-client.js';
-import { erase, RUNS_AT_ONCE } from '../runs.js';
+import { erase } from './erase.js';
 import { nextFor, type Observation, type Step, type Verdict } from './retention.js';
-import { isDisposable, retire } from './retire.js';
+import { retire } from './retire.js';
 import type { Reaped, ReapOptions } from './types.js';
 
 const ALIVE: Verdict = { action: 'kept', reason: 'it is in use by a live process' };
 const DEBRIS: Verdict = { action: 'removed', reason: 'a crash had left a part of it behind' };
 const LONGEST_POLL = 500;
+const RUNS_AT_ONCE = 16;
 const RETIRING_AT_ONCE = 4;
+
+/** Changes the record and deletes what it then no longer needs. A full disk reverses that order. */
+async function expire(
+  claim: Claim,
+  change: (record: RunRecord) => Partial<RunRecord>,
+): Promise<void> {
+  const record = claim.record as RunRecord;
+  const needed = objectsOf({ ...record, ...change(record) });
+  const expired = [...objectsOf(record)].filter((key) => !needed.has(key));
+  await despiteFullDisk(
+    () => claim.update(change),
+    () => claim.context.store.call((store) => store.delete(expired)),
+  );
+  await sweep(claim);
+}
 
 class Reaping {
   /** Checkpoints and hash checks take memory, so only a few run at once. */
@@ -49,7 +65,18 @@ class Reaping {
   async #observe(id: string, record: RunRecord | undefined, isHere: boolean): Promise<Observation> {
     const { context, now } = this;
     const state = isHere ? await context.readState(id) : undefined;
-    return { record, isHere, state, sharedStore: context.sharedStore, now };
+    const keys =
+      !record && this.seen.stored.has(id)
+        ? await context.store.collect((store) => store.list(id))
+        : [];
+    return {
+      record,
+      isHere,
+      state,
+      hasObjects: keys.some(isOurs),
+      sharedStore: context.sharedStore,
+      now,
+    };
   }
 
   /** Gives the record of a run whose lease has lapsed by `now`, but not yet by the clock. */
@@ -66,28 +93,20 @@ class Reaping {
       record = { ...record, status: 'crashed', stoppedAt: isoTime(now) };
     }
     const verdict = nextFor(await this.#observe(id, record, seen.here.has(id)));
-    const keys =
-      !record && seen.stored.has(id)
-        ? await context.store.collect((store) => store.list(id))
-        : undefined;
-    const hasStrays = keys?.every(isOurs);
-    const hasDebris = hasStrays || seen.staged.has(id) || seen.locked.has(id);
-    // Some servers list an empty folder for a while, which is not worth a report.
-    const isWorthSaying = seen.staged.has(id) || seen.locked.has(id) || (hasStrays && keys?.length);
-    const otherwise = isWorthSaying ? DEBRIS : undefined;
-    if (this.dryRun || !(verdict?.step || hasDebris)) return verdict ?? otherwise;
+    const hasDebris = seen.staged.has(id) || seen.locked.has(id);
+    const otherwise = hasDebris ? DEBRIS : undefined;
+    // A store may list a folder that has neither a record nor an object.
+    const mayBeEmpty = !record && seen.stored.has(id) && verdict?.action !== 'failed';
+    if (this.dryRun || !(verdict?.step || hasDebris || mayBeEmpty)) return verdict ?? otherwise;
     return Claim.during(context, id, { now }, async (claim) => {
       await clearStaging(context, id);
-      if (hasStrays && !claim.record) await this.#clearStrays(claim, keys?.length ?? 0);
+      const isEmpty =
+        mayBeEmpty &&
+        !claim.record &&
+        (await context.store.collect((store) => store.list(id))).length === 0;
+      if (isEmpty) await context.store.call((store) => store.deleteRecord(id, ''));
       return (await this.#takeDueSteps(claim)) ?? otherwise;
     });
-  }
-
-  async #clearStrays(claim: Claim, count: number): Promise<void> {
-    if (count === 0) return claim.context.store.call((store) => store.deleteRecord(claim.id, ''));
-    await claim.update({ removed: true });
-    await sweep(claim);
-    await claim.deleteRecord();
   }
 
   async #takeDueSteps(claim: Claim): Promise<Verdict | undefined> {
@@ -121,16 +140,14 @@ class Reaping {
         return erase(claim);
       case 'markCrashed':
         // A claim's first write records the crash.
-        await claim.update();
+        await usingReserve(context, id, () => claim.update());
         return sweep(claim);
       case 'expireDelivery':
-        await claim.update(({ delivery }) => ({
+        return expire(claim, ({ delivery }) => ({
           delivery: delivery && { ...delivery, expired: true },
         }));
-        return sweep(claim);
       case 'expireCheckpoint':
-        await claim.update({ checkpoint: null });
-        return sweep(claim);
+        return expire(claim, () => ({ checkpoint: null }));
     }
   }
 
@@ -144,9 +161,7 @@ class Reaping {
       const { delivery } = record;
       for (const file of delivery && !delivery.expired ? delivery.files : [])
         await drain(readObject(context, deliveredAt(id, delivery?.key ?? '', file.name), file));
-      const disposable = await isDisposable(run, record);
-      if (!disposable) await checkpoint(claim, run, { now: this.now, isLast: true });
-      await retire(claim, run, disposable);
+      await retire(claim, run, { dueAt: this.now });
     } finally {
       run.guard.close();
     }
@@ -169,11 +184,15 @@ function failed(error: unknown): Verdict {
 }
 
 export function reap(context: Context, options: ReapOptions = {}): Promise<Reaped[]> {
-  checkOptions(options, ['dryRun', 'now'], 'reap');
-  const { dryRun = false, now = new Date() } = options;
-  if (typeof dryRun !== 'boolean') throw invalidOption('dryRun', 'true or false');
-  if (!(now instanceof Date) || Number.isNaN(now.getTime()))
-    throw invalidOption('now', 'a valid Date');
+  const date = kind(
+    'a valid Date',
+    (value) => value instanceof Date && !Number.isNaN(value.getTime()),
+  );
+  const { dryRun = false, now = new Date() } = readOptions(
+    options,
+    { dryRun: BOOLEAN, now: date },
+    'reap',
+  );
   return context.withFoldersOpen(async () => {
     const directories = await context.runs.run(directoriesIn);
     const seen = {
@@ -184,7 +203,15 @@ export function reap(context: Context, options: ReapOptions = {}): Promise<Reape
     };
     const ids = [...new Set(Object.values(seen).flatMap((some) => [...some]))].filter(isId).sort();
     const reaping = new Reaping(context, now.getTime(), dryRun, seen);
-    const first = await mapLimit(ids, RUNS_AT_ONCE, (id) => reaping.visit(id).catch(failed));
+    const lackedRoom: string[] = [];
+    const first = await mapLimit(ids, RUNS_AT_ONCE, (id) =>
+      reaping.visit(id).catch((error) => {
+        if (isDiskFull(error)) lackedRoom.push(id);
+        return failed(error);
+      }),
+    );
+    // The others may have made room meanwhile.
+    for (const id of lackedRoom) first[ids.indexOf(id)] = await reaping.visit(id).catch(failed);
     const verdicts = await Promise.all(
       first.map((found) =>
         found && 'record' in found ? reaping.waitForLease(found).catch(failed) : found,

@@ -1,7 +1,8 @@
 // What is due for a run that nobody holds. This only decides, one step at a time.
+import { strangeCopy } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
-import type { RunRecord } from '../run/record.js';
-import { isForeign, type State } from '../run/state.js';
+import { isGivenUp, type RunRecord } from '../run/record.js';
+import { isForeign, isSuperseded, type State } from '../run/state.js';
 import type { Reaped } from './types.js';
 
 // A directory whose record is gone has nothing to say how long it was to be kept.
@@ -12,6 +13,8 @@ export interface Observation {
   /** Whether runs/ID exists here. */
   isHere: boolean;
   state: State | undefined;
+  /** For a run without a record: whether the store has deliveries or checkpoints of it. */
+  hasObjects: boolean;
   /** The store's URL, unless it is this directory's own. */
   sharedStore: string | null;
   now: number;
@@ -64,6 +67,12 @@ function forStored(record: RunRecord, { sharedStore, now }: Observation): Verdic
 export function nextFor(observation: Observation): Verdict | undefined {
   const { record, isHere, state, sharedStore, now } = observation;
   if (!record) {
+    // A record is written before any object and deleted after all of them.
+    if (observation.hasObjects)
+      return {
+        action: 'failed',
+        reason: 'its record is missing, so all that is left of it is kept',
+      };
     if (!state) return undefined;
     if (state.store !== sharedStore)
       return kept(`it belongs to ${state.store ?? 'the default store'}`);
@@ -78,9 +87,11 @@ export function nextFor(observation: Observation): Verdict | undefined {
     return { action: 'expired', reason: 'its delivery has expired', step: 'expireDelivery' };
   if (!isHere || isForeign(state, record, sharedStore)) return forStored(record, observation);
 
-  if (copy === null)
+  if (state && isGivenUp(record, state.copy))
     return { action: 'removed', reason: 'its directory had been given up', step: 'discard' };
-  if (state && state.copy !== copy) return forSuperseded(state, keep, now);
+  if (state && isSuperseded(state, record)) return forSuperseded(state, keep, now);
+  if (state && state.copy !== copy)
+    return { action: 'failed', reason: strangeCopy(record.id).message };
   const due = Date.parse(record.stoppedAt as string) + keep;
   if (now < due) return kept(`it is ${status}, and its directory stays until ${isoTime(due)}`);
   return {

@@ -1,38 +1,77 @@
-// Giving up a run's directory, and deciding whether that would lose anything.
-import { runAsync, type Task } from '../../native/task.js';
-import { inDirectory } from '../../tree/entry.js';
-import { hashEntries } from '../../tree/hash.js';
-import { hasUnapplied } from '../changes/changes.js';
-import { listOutputs } from '../delivery/contract.js';
+// Giving up a run's directory. Only `workspaces.remove` takes one away without coming through here.
+import { RootguardError } from '../../errors.js';
+import * as direct from '../../guard/direct.js';
+import { runAsync } from '../../native/task.js';
+import { fingerprint } from '../../tree/fingerprint.js';
+import type { EntryFilter } from '../../tree/survey.js';
+import { checkpoint } from '../checkpoint/checkpoint.js';
 import type { Claim } from '../run/claim.js';
-import { type RunDirectory, removeRunDirectory } from '../run/directory.js';
+import { type RunDirectory, removeRunDirectory, stagingName } from '../run/directory.js';
+import { isDiskFull } from '../run/full-disk.js';
 import { sweep } from '../run/publish.js';
-import type { RunRecord, StoredDelivery } from '../run/record.js';
+import { movingTo, type RunRecord } from '../run/record.js';
+import { remainsOf } from './remains.js';
 
-function* hasUndelivered(run: RunDirectory, { files }: StoredDelivery): Task<boolean> {
-  const delivered = new Map(files.map(({ name, sha256 }) => [name, sha256]));
-  const outputs = (yield* listOutputs(run)).filter(({ type }) => type !== 'd');
-  if (outputs.some(({ path, type }) => type !== 'f' || !delivered.has(path))) return true;
-  if (outputs.length === 0) return false;
-  const hashed = yield* inDirectory(run.guard, 'outputs', (top) => hashEntries(top, outputs));
-  return hashed.some(({ path, sha256 }) => delivered.get(path) !== sha256);
+export interface RetireOptions {
+  /** The time, if `keep` has passed. Until then a directory goes only if nothing remains in it. */
+  dueAt?: number;
+  signal?: AbortSignal | undefined;
+  /** Closes what else is open on the directory. */
+  beforeRemoval?: () => void;
 }
 
-/** Whether the run was delivered, with no other output and no unapplied change. */
-export async function isDisposable(run: RunDirectory, { delivery }: RunRecord): Promise<boolean> {
-  if (!delivery) return false;
-  try {
-    return !(await runAsync(hasUndelivered(run, delivery))) && !(await runAsync(hasUnapplied(run)));
-  } catch {
-    // A check that could not run never counts as nothing to keep.
-    return false;
-  }
-}
+// A checkpoint may write beneath .rootguard, and nobody else does.
+const isVisible: EntryFilter = ({ path }) => path !== '.rootguard';
 
-/** Removes the directory. The record lets go of it first, so a half-removed one is never resumed. */
-export async function retire(claim: Claim, run: RunDirectory, disposable: boolean): Promise<void> {
-  await claim.update(disposable ? { copy: null, checkpoint: null } : { copy: null });
+/** Stores what has to be stored, and removes the directory if that loses nothing. */
+export async function retire(
+  claim: Claim,
+  run: RunDirectory,
+  options: RetireOptions,
+): Promise<void> {
+  const { context, id } = claim;
+  const { dueAt, signal } = options;
+  const fingerprintOf = (name: string): Promise<string> =>
+    context.runs.run((runs) => fingerprint(runs, name, isVisible));
+  const before = await fingerprintOf(id).catch((error) => {
+    if (dueAt !== undefined) throw error;
+  });
+  const remains = await runAsync(remainsOf(run, claim.record as RunRecord, signal));
+  if (dueAt === undefined && (remains !== 'nothing' || before === undefined)) return;
+  if (remains === 'work') await checkpoint(claim, run, { now: dueAt, isLast: true });
+
+  // The record gives the directory up first, unless the disk has no room for that until it has gone.
+  const old = claim.record as RunRecord;
+  const change = { ...movingTo(old, null), ...(remains !== 'work' && { checkpoint: null }) };
+  const isGivenUp = await claim.update(change).catch((error) => {
+    if (!isDiskFull(error)) throw error;
+  });
+  options.beforeRemoval?.();
   run.guard.close();
+  // Under another name it is out of reach of whoever still saves files there.
+  const aside = stagingName('old', id);
+  const move = (from: string, to: string): Promise<void> =>
+    context.runs.run((runs) => direct.rename(runs, from, runs, to).run());
+  let isAside = false;
+  try {
+    await move(id, aside);
+    isAside = true;
+    if ((await fingerprintOf(aside)) !== before) {
+      const message = `Run "${id}" was changed while it was being put away, so its directory stays.`;
+      throw new RootguardError('workspace_busy', message, { id });
+    }
+  } catch (error) {
+    if (isAside) await move(aside, id);
+    if (isGivenUp) await claim.update((record) => movingTo(record, old.copy));
+    throw error;
+  }
+  try {
+    await removeRunDirectory(context, aside);
+  } catch (error) {
+    await move(aside, id);
+    throw error;
+  } finally {
+    if (!isGivenUp) await claim.update(change);
+  }
   await sweep(claim);
-  await removeRunDirectory(claim.context, claim.id);
 }

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { OpenFile } from '../../guard/open-file.js';
 import { runAsync } from '../../native/task.js';
 import type { Context } from './context.js';
+import { usingReserve } from './full-disk.js';
 import { dropLock, takeLock } from './lock.js';
 import { busy, type RecordChange, RecordWriter } from './record-writer.js';
 import type { VersionedRecord } from './store-client.js';
@@ -38,7 +39,9 @@ export class Claim extends RecordWriter {
     const { waits, now, damagedToo } = options;
     await context.stopping.get(id);
     for (const deadline = Date.now() + LONGEST_WAIT; ; await sleep(25)) {
-      const lock = await context.locks.run((locks) => takeLock(locks, id));
+      const lock = await usingReserve(context, id, () =>
+        context.locks.run((locks) => takeLock(locks, id)),
+      );
       const claim = lock && new Claim(context, id, lock, now);
       let stored: VersionedRecord | undefined;
       try {

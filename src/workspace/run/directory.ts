@@ -21,13 +21,16 @@ import type { PinnedManifest } from '../manifest/types.js';
 import type { Context } from './context.js';
 import { corrupt, FORMAT, parseStored } from './format.js';
 import type { RunRecord } from './record.js';
-import { STATE, type State, writeState } from './state.js';
+import { isForeign, isSuperseded, STATE, type State, writeState } from './state.js';
 
 export const MANIFEST = 'manifest.json';
 export const PARTS = ['inputs', 'outputs', 'work'];
 
-/** A whole run, the outputs to deliver, or a new pin. Only the run's holder makes these. */
-const PURPOSES = ['run', 'out', 'pin'] as const;
+/**
+ * A whole run, the outputs to deliver, a new pin, a branch, or a directory on its way out. Only the
+ * run's holder makes these.
+ */
+const PURPOSES = ['run', 'out', 'pin', 'git', 'old'] as const;
 type Purpose = (typeof PURPOSES)[number];
 
 export function stagingName(purpose: Purpose, id: string): string {
@@ -35,7 +38,7 @@ export function stagingName(purpose: Purpose, id: string): string {
 }
 
 export function idOfStaging(name: string): string | undefined {
-  return /^\.staging-(?:run|out|pin)-(.+)$/s.exec(name)?.[1];
+  return /^\.staging-[a-z]+-(.+)$/s.exec(name)?.[1];
 }
 
 export function parseManifest(text: string, id: string): PinnedManifest {
@@ -45,6 +48,11 @@ export function parseManifest(text: string, id: string): PinnedManifest {
 
 export function* namesIn(guard: Guard, path = '.'): Task<string[]> {
   return (yield* ifPresent(list(new Route(guard, 'read', 'scandir', path))))?.names ?? [];
+}
+
+export function strangeCopy(id: string): Error {
+  const message = `The ${STATE} of run "${id}" and its record disagree about its directory, so one of them is damaged.`;
+  return corrupt(message, { id });
 }
 
 export class RunDirectory {
@@ -71,13 +79,11 @@ export class RunDirectory {
   ): Promise<RunDirectory | undefined> {
     const { id } = record;
     const state = await context.readState(id);
-    if (
-      !state &&
-      record.copy !== null &&
-      (await context.runs.run((runs) => namesIn(runs, id))).length
-    )
+    if (!state && (await context.runs.run((runs) => namesIn(runs, id))).length)
       throw corrupt(`The directory of run "${id}" has lost its ${STATE}.`, { id });
-    if (state?.copy !== record.copy) return undefined;
+    if (!state || isSuperseded(state, record) || isForeign(state, record, context.sharedStore))
+      return undefined;
+    if (state.copy !== record.copy) throw strangeCopy(id);
     const guard = await openIn(context, id);
     try {
       if (prepare) await runAsync(prepare(guard, record));

@@ -8,6 +8,7 @@ import { Claim } from './claim.js';
 import type { Context } from './context.js';
 import type { RunDirectory } from './directory.js';
 import { isoTime } from './format.js';
+import { usingReserve } from './full-disk.js';
 import type { RunRecord, StoredDelivery } from './record.js';
 import { busy } from './record-writer.js';
 import { messageOf } from './store-client.js';
@@ -147,8 +148,11 @@ export class Lifecycle {
       if (claim.record?.delivery) this.status = 'delivered';
       const { status } = this;
       try {
-        // state.json only repeats the status, so a full disk must not keep it from the record.
-        if (status !== 'crashed') await this.#run.save({ status }).catch(() => {});
+        // state.json only repeats the status, so a failure here must not keep it from the record.
+        if (status !== 'crashed')
+          await usingReserve(this.context, claim.id, () => this.#run.save({ status })).catch(
+            () => {},
+          );
         await claim.release(
           status === 'delivered'
             ? undefined

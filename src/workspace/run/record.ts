@@ -64,6 +64,8 @@ export interface RunRecord {
   lease: { until: string; copy: string | null } | null;
   /** The token of the one directory that has the newest work; null once that is given up. */
   copy: string | null;
+  /** The tokens that `copy` had before, oldest first. Absent in format 1. */
+  formerCopies?: string[];
   /** The SHA-256 of that directory's manifest.json. */
   manifest: string | null;
   delivery: StoredDelivery | null;
@@ -110,6 +112,17 @@ export function parseRecord(text: string, id: string): RunRecord {
       (delivery === null || (isTime(delivery?.expiresAt) && Array.isArray(delivery.files))) &&
       (checkpoint === null || (isTime(checkpoint?.storedAt) && Array.isArray(checkpoint.packs))),
   );
+}
+
+/** The change by which another directory, or none, comes to have the newest work. */
+export function movingTo(record: RunRecord, copy: string | null): Partial<RunRecord> {
+  const former = [...(record.formerCopies ?? []), record.copy ?? []].flat();
+  return { copy, formerCopies: former.filter((each) => each !== copy) };
+}
+
+/** Whether the directory with this token was stored and was about to be removed. */
+export function isGivenUp({ copy, formerCopies }: RunRecord, token: string): boolean {
+  return copy === null && formerCopies?.at(-1) === token;
 }
 
 export function isLeased({ lease }: RunRecord, now: number): boolean {

@@ -31,6 +31,13 @@ export function isForeign(
   return state !== undefined && state.store !== store && state.copy !== record?.copy;
 }
 
+/** Whether the record knows this directory as one that the run has left. Any other token is damage. */
+export function isSuperseded(state: State, { copy, formerCopies }: RunRecord): boolean {
+  // Format 1 kept no former tokens. With the default store, a run of it had only one directory.
+  const mayBeUnlisted = state.format === 1 && (state.store !== null || copy === null);
+  return state.copy !== copy && (mayBeUnlisted || formerCopies?.includes(state.copy) === true);
+}
+
 export function* readState(runs: Guard, id: string): Task<State | undefined> {
   const text = yield* ifPresent(readFile(runs, `${id}/${STATE}`, 0, 'utf8'));
   if (text === undefined) return undefined;

@@ -1,0 +1,56 @@
+import { hasCode } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
+import type { Guard } from '../guard/guard.js';
+import { toNative } from '../native/names.js';
+import type { Task } from '../native/task.js';
+import { inDirectory, reclaimAlong, typeAt } from './entry.js';
+import { measure } from './hash.js';
+import { listTree } from './list.js';
+import type { EntryFilter } from './survey.js';
+
+const { createHash } = process.getBuiltinModule('node:crypto');
+const AT_A_STRETCH = 2048;
+
+function* ofEntries(top: Guard, keep: EntryFilter | undefined): Task<string> {
+  const listed = yield* listTree(top, {
+    keep,
+    reclaim: true,
+    sameMount: true,
+    unlisted(_, error) {
+      if (!hasCode(error, 'EXDEV')) throw error;
+    },
+  });
+  // This makes the files readable now, since doing so later would change their times.
+  const files = yield* measure(
+    top,
+    listed.filter(({ type }) => type !== 'd'),
+    true,
+  );
+  const digest = createHash('sha256');
+  for (let at = 0; at < files.length; at += AT_A_STRETCH) {
+    const some = files.slice(at, at + AT_A_STRETCH);
+    const all = yield* direct.attemptAll(
+      some.map(({ path }) => direct.stat(top, path, { noFollow: true })),
+    );
+    for (const [i, stats] of all.entries()) {
+      if (failed(stats) && !stats.isMissing) throw stats.toError();
+      const facts = failed(stats) ? [] : [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs];
+      digest.update(toNative(`${facts} ${some[i]?.path}\0`));
+    }
+  }
+  return digest.digest('hex');
+}
+
+/**
+ * Stands for the stat data of the files at or beneath a clean path. It differs once one has been
+ * saved, made or removed, and stays when the whole is renamed.
+ */
+export function* fingerprint(guard: Guard, path: string, keep?: EntryFilter): Task<string> {
+  yield* reclaimAlong(guard, path);
+  const type = yield* typeAt(guard, path);
+  if (type === 'd') return yield* inDirectory(guard, path, (top) => ofEntries(top, keep));
+  if (type === undefined) return '';
+  const { ino, size, mtimeMs } = yield* direct.stat(guard, path, { noFollow: true }).run();
+  return `${[ino, size, mtimeMs]}`;
+}

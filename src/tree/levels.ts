@@ -1,0 +1,35 @@
+import type { Guard } from '../guard/guard.js';
+import type { EntryType } from '../guard/listing.js';
+import type { Task } from '../native/task.js';
+import { childPath, type WalkOptions, walk } from './walk.js';
+
+export interface LevelEntry {
+  path: string;
+  /** The path of its directory, which is "" for the top. */
+  parent: string;
+  name: string;
+  type: EntryType;
+}
+
+/**
+ * Walks a tree for a caller that has to see a whole directory, and perhaps read from it, before it
+ * can judge its entries. `judge` gets whole directories, parents first, and says which to enter.
+ */
+export function walkByLevel(
+  top: Guard,
+  options: Omit<WalkOptions, 'visit' | 'sift'>,
+  judge: (entries: LevelEntry[]) => Task<ReadonlySet<string>>,
+): Task<void> {
+  const level: LevelEntry[] = [];
+  return walk(top, {
+    ...options,
+    visit(folder, name, type) {
+      level.push({ path: childPath(folder, name), parent: folder.path, name, type });
+      return true;
+    },
+    *sift(next) {
+      const entered = yield* judge(level.splice(0));
+      return next.filter(({ path }) => entered.has(path));
+    },
+  });
+}

@@ -1,0 +1,189 @@
+// How an editable input's copy differs from its baseline.
+import { createHash } from 'node:crypto';
+import { RootguardError } from '../../errors.js';
+import { isInDotGit } from '../../git/names.js';
+import type { Guard } from '../../guard/guard.js';
+import { toBytes } from '../../native/names.js';
+import type { Task } from '../../native/task.js';
+import { inDirectory, isExecutable, reclaimAlong, typeAt } from '../../tree/entry.js';
+import { byPath, hashEntries, type Leaf, type Measured } from '../../tree/hash.js';
+import { hashTree } from '../../tree/survey.js';
+import { Baseline, inputOf } from '../inputs/baseline.js';
+import { hasSameContent } from '../inputs/pending.js';
+import { readIgnored } from '../inputs/pin-record.js';
+import type { RunDirectory } from '../run/directory.js';
+import { Tracker, UNLIMITED } from '../run/tracker.js';
+import { type CopyListing, changeableIn, listCopy } from './copy.js';
+import { type IgnoredChange, ignoredChanges } from './ignored.js';
+import { movedAmong } from './moves.js';
+
+// Ignored entries do not count against a smaller maxEntries, but have to be listed to be known.
+const MOST_IGNORED = 2_000_000;
+
+export interface Difference {
+  /** "" for an input that is one file. */
+  path: string;
+  before: Leaf | undefined;
+  after: Leaf | undefined;
+  /** The ignored file that the source had at this path when it was pinned. */
+  replaces?: Leaf | undefined;
+}
+
+export function changesMode({ before, after }: Difference): boolean {
+  return (
+    before?.type === 'f' && after?.type === 'f' && isExecutable(before) !== isExecutable(after)
+  );
+}
+
+export function differs(pair: Difference): boolean {
+  return !hasSameContent(pair.before, pair.after) || changesMode(pair);
+}
+
+/** A mode as git writes it. */
+export function gitMode(leaf: Leaf): number {
+  return leaf.type === 'l' ? 0o120000 : isExecutable(leaf) ? 0o100755 : 0o100644;
+}
+
+/** One hash for exactly these differences. */
+export function digestOfDifferences(differences: readonly Difference[]): string {
+  const side = (leaf: Leaf | undefined): string => (leaf ? `${gitMode(leaf)} ${leaf.sha256}` : '-');
+  const digest = createHash('sha256');
+  for (const { path, before, after } of differences)
+    digest.update(toBytes(`${side(before)} ${side(after)} ${path}\0`));
+  return digest.digest('hex');
+}
+
+export class Comparison {
+  readonly place: string;
+  /** In order of path. What is protected is not looked at, on either side. */
+  differences: Difference[] = [];
+  listing: CopyListing = { entries: [], ignored: [], repositories: [], withheld: [] };
+  /** Files that are ignored no longer, but have not changed. They stay the user's own. */
+  revealed: string[] = [];
+  readonly #tracker: Tracker;
+  #given: Map<string, Leaf> | undefined;
+  #ignored: IgnoredChange[] | undefined;
+
+  private constructor(
+    readonly baseline: Baseline,
+    readonly signal: AbortSignal | undefined,
+  ) {
+    this.place = `work/${baseline.name}`;
+    this.#tracker = new Tracker('check', { signal }, baseline.run.manifest, baseline.name);
+  }
+
+  static *of(run: RunDirectory, name: string, signal?: AbortSignal): Task<Comparison> {
+    if (!inputOf(run, name).editable) {
+      const message = `The input "${name}" has no copy to change. Pin it with editable: true.`;
+      throw new RootguardError('invalid_state', message, { input: name });
+    }
+    const comparison = new Comparison(yield* Baseline.of(run, name, { signal }), signal);
+    yield* comparison.#compare();
+    return comparison;
+  }
+
+  inCopy<T>(use: (copy: Guard) => Task<T>): Task<T> {
+    return inDirectory(this.baseline.run.guard, this.place, use);
+  }
+
+  /** For a pass over ignored entries, whose bytes were bounded at pinning. */
+  trackIgnored(): Tracker {
+    const { run, name } = this.baseline;
+    const maxEntries = Math.max(run.manifest.maxEntries, MOST_IGNORED);
+    return new Tracker('check', { signal: this.signal }, { ...UNLIMITED, maxEntries }, name);
+  }
+
+  *#leaves(): Task<Leaf[]> {
+    const { baseline, place } = this;
+    const { guard } = baseline.run;
+    yield* reclaimAlong(guard, place);
+    if ((yield* typeAt(guard, place)) !== 'd')
+      return yield* hashTree(guard, place, {}, this.#tracker);
+    this.listing = yield* this.inCopy((copy) => listCopy(baseline, copy, this.#tracker));
+    return yield* this.#hash(this.listing.entries);
+  }
+
+  #hash(entries: readonly Measured[]): Task<Leaf[]> {
+    this.#tracker.expect(entries);
+    return this.inCopy((copy) => hashEntries(copy, entries, this.#tracker.advance));
+  }
+
+  *#compare(): Task<void> {
+    const { baseline } = this;
+    const isChangeable = changeableIn(baseline.run.scope, baseline.name);
+    const now = new Map((yield* this.#leaves()).map((leaf) => [leaf.path, leaf]));
+    const found: Difference[] = [];
+    for (const path of new Set([...baseline.leaves.keys(), ...now.keys()])) {
+      const pair: Difference = { path, before: baseline.leaves.get(path), after: now.get(path) };
+      if (!differs(pair) || !isChangeable((pair.after ?? pair.before) as Leaf)) continue;
+      if (!pair.before) pair.replaces = (yield* this.given()).get(path);
+      if (pair.replaces && hasSameContent(pair.replaces, pair.after)) this.revealed.push(path);
+      else found.push(pair);
+    }
+    this.differences = [...found, ...(yield* this.#moves(found))].sort(byPath);
+  }
+
+  *#moves(found: readonly Difference[]): Task<Difference[]> {
+    const added = new Set(found.map(({ before, after }) => !before && after?.sha256));
+    const deleted = found.flatMap(({ before, after }) =>
+      before && !after && !(before.size > 0 && added.has(before.sha256)) ? before : [],
+    );
+    if (deleted.length === 0 || this.listing.ignored.length === 0) return [];
+    const candidates = this.applicable(yield* this.ignored());
+    const moved = yield* this.inCopy((copy) =>
+      movedAmong(this.baseline, copy, deleted, candidates, this.trackIgnored()),
+    );
+    return yield* this.promote(moved);
+  }
+
+  /** The ignored files and links that the copy was given. */
+  *given(): Task<ReadonlyMap<string, Leaf>> {
+    const { run, name, record } = this.baseline;
+    this.#given ??= yield* readIgnored(run, name, record);
+    return this.#given;
+  }
+
+  /** The ignored files and links that are new or changed, and are not among the differences. */
+  *ignored(): Task<IgnoredChange[]> {
+    const tops = new Set(this.listing.ignored.map(({ path }) => path));
+    if (tops.size === 0) return [];
+    const given = yield* this.given();
+    this.#ignored ??= yield* this.inCopy((copy) =>
+      ignoredChanges(copy, tops, given, this.trackIgnored()),
+    );
+    return this.#ignored;
+  }
+
+  /** Those of the ignored entries that could ever be written to the source. */
+  applicable(entries: readonly IgnoredChange[]): IgnoredChange[] {
+    const isChangeable = changeableIn(this.baseline.run.scope, this.baseline.name);
+    return entries.filter((entry) => isChangeable(entry) && !isInDotGit(entry.path));
+  }
+
+  /** Turns ignored entries into differences. */
+  *promote(entries: readonly Measured[]): Task<Difference[]> {
+    if (entries.length === 0) return [];
+    const given = yield* this.given();
+    const paths = new Set(entries.map(({ path }) => path));
+    this.#ignored = this.#ignored?.filter(({ path }) => !paths.has(path));
+    const leaves = yield* this.#hash(
+      entries.map(({ path, type, mode, size }) => ({ path, type, mode, size })),
+    );
+    return leaves.map((after) => {
+      return { path: after.path, before: undefined, after, replaces: given.get(after.path) };
+    });
+  }
+
+  /** The topmost ignored paths that are new or changed. */
+  *ignoredTops(): Task<string[]> {
+    return [...new Set((yield* this.ignored()).map(({ top }) => top))].sort();
+  }
+
+  /** Throws unless the differences are those that `digest` stands for. */
+  expectDigest(expected: string | undefined): void {
+    const actual = digestOfDifferences(this.differences);
+    if (expected === undefined || expected === actual) return;
+    const message = `${this.place} has changed since those changes were shown. Review them again.`;
+    throw new RootguardError('version_conflict', message, { path: this.place, expected, actual });
+  }
+}

@@ -1,0 +1,65 @@
+// What has happened beneath the ignored paths of a copy since it was pinned.
+import { hasCode } from '../../errors.js';
+import { directoriesAbove } from '../../files/place.js';
+import type { Guard } from '../../guard/guard.js';
+import { isTemporary } from '../../guard/temporary.js';
+import type { Task } from '../../native/task.js';
+import { hashEntries, type Leaf, type Measured, measure } from '../../tree/hash.js';
+import { listTree } from '../../tree/list.js';
+import { hasSameContent } from '../inputs/pending.js';
+import type { Tracker } from '../run/tracker.js';
+
+/** An ignored file or link that is new or has other bytes. */
+export interface IgnoredChange extends Measured {
+  /** The topmost ignored path at or above it. */
+  top: string;
+}
+
+/** The one of `tops` that a path lies at or beneath. */
+export function topOf(tops: ReadonlySet<string>, path: string): string | undefined {
+  for (let end = path.length; end > 0; end = path.lastIndexOf('/', end - 1))
+    if (tops.has(path.slice(0, end))) return path.slice(0, end);
+  return undefined;
+}
+
+/** Lists what lies at or beneath `tops`, with the directories above them. A mount is left out. */
+export function* listBeneath(
+  copy: Guard,
+  tops: ReadonlySet<string>,
+  tracker: Tracker,
+): Task<Measured[]> {
+  if (tops.size === 0) return [];
+  const above = new Set(directoriesAbove(tops));
+  const entries = yield* listTree(copy, {
+    reclaim: true,
+    sameMount: true,
+    keep({ path }) {
+      tracker.count();
+      const isBeneath = above.has(path) || topOf(tops, path) !== undefined;
+      return isBeneath && !isTemporary(path.slice(path.lastIndexOf('/') + 1));
+    },
+    unlisted(_, error) {
+      if (!hasCode(error, 'EXDEV')) throw error;
+    },
+  });
+  return yield* measure(copy, entries, true);
+}
+
+/** `given` is what the copy had at pinning. Only files that have kept their size are read. */
+export function* ignoredChanges(
+  copy: Guard,
+  tops: ReadonlySet<string>,
+  given: ReadonlyMap<string, Leaf>,
+  tracker: Tracker,
+): Task<IgnoredChange[]> {
+  const entries = (yield* listBeneath(copy, tops, tracker)).filter(({ type }) =>
+    'fl'.includes(type),
+  );
+  const alike = entries.filter(({ path, size }) => given.get(path)?.size === size);
+  const same = new Set<string>();
+  for (const leaf of yield* hashEntries(copy, alike, tracker.advance))
+    if (hasSameContent(leaf, given.get(leaf.path))) same.add(leaf.path);
+  return entries
+    .filter(({ path }) => !same.has(path))
+    .map((entry) => ({ ...entry, top: topOf(tops, entry.path) as string }));
+}
