@@ -1,5 +1,6 @@
 // The other process of the tests: node worker.js JOB SETTINGS
 import { once } from 'node:events';
+import fs from 'node:fs';
 import { openWorkspaces } from 'rootguard';
 import { storeFrom } from '../store/describe.js';
 
@@ -35,6 +36,15 @@ const jobs = {
       aborted: ws.signal.aborted,
       close: await outcome(ws.close()),
     });
+  },
+
+  /** Applies a run's changes, and is killed as soon as the file `once` has been replaced. */
+  async dieApplying({ id, once }) {
+    const { ino } = fs.statSync(once);
+    const watch = () =>
+      fs.statSync(once).ino === ino ? setImmediate(watch) : process.kill(process.pid, 'SIGKILL');
+    watch();
+    await workspaces.apply(id, 'repo');
   },
 
   /** Reaps as if a year had passed, until it is killed. */

@@ -11,7 +11,7 @@ import { temporaryName } from '../../guard/temporary.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { inDirectory, isExecutable, joinPaths, makeLink, typeAt } from '../../tree/entry.js';
 import type { Leaf } from '../../tree/hash.js';
-import { inheritOwner } from '../../tree/owner.js';
+import { inheritOwner, makeOwnedDirectories } from '../../tree/owner.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
 import { hashTree } from '../../tree/survey.js';
@@ -33,6 +33,7 @@ export class WriteBack {
   readonly #directories: Set<string>;
   /** For each directory of the source, where the blocked files beneath it wait. */
   readonly #waiting = new Map<string, Temporary>();
+  #drafted = 0;
 
   /** `check` runs before each step, and throws to stop. */
   constructor(
@@ -170,9 +171,11 @@ export class WriteBack {
       makeTemporary(directory, { syscall: 'mkdir', path: directory.path }, 0o700, true),
     );
     this.#waiting.set(parent, waiting);
-    const top = joinPaths(parent, waiting.name);
-    yield* inheritOwner(source, top);
-    const draft = `${top}/${temporaryName().slice(1)}`;
+    // The temporary directory itself is locked, and a write has to lock the one that it writes in.
+    const top = `${joinPaths(parent, waiting.name)}/drafts`;
+    yield* inheritOwner(source, parentOf(top));
+    yield* makeOwnedDirectories(source, top);
+    const draft = `${top}/${this.#drafted++}`;
     const leaf = after as Leaf;
     if (leaf.target === undefined) yield* this.#writeFile(draft, leaf);
     else yield* makeLink(source, draft, leaf.target);
