@@ -3,7 +3,6 @@ import type { Readable } from 'node:stream';
 import { checkOptions, invalidOption } from '../options.js';
 import { type Duration, leaseOf } from '../store/duration.js';
 import type { Store } from '../store/store.js';
-import type { Artifact, ReadRange, ServeOptions } from './delivery/types.js';
 import type {
   Applied,
   ApplyOptions,
@@ -13,6 +12,7 @@ import type {
   Committed,
   Merged,
 } from './changes/types.js';
+import type { Artifact, ReadRange, ServeOptions } from './delivery/types.js';
 import { deferStreamErrors, destroyStreams } from './inputs/streams.js';
 import type { Manifest } from './manifest/types.js';
 import type { Reaped, ReapOptions } from './reaper/types.js';

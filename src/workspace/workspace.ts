@@ -30,6 +30,8 @@ import type { Checkpoint } from './checkpoint/types.js';
 import { checkpointOf, deliveryOf } from './delivery/artifacts.js';
 import { deliver, pinOf } from './delivery/deliver.js';
 import type { DeliverOptions, Delivery } from './delivery/types.js';
+import { inputOf } from './inputs/baseline.js';
+import { inputAgain } from './inputs/repin.js';
 import { deferStreamErrors } from './inputs/streams.js';
 import { rulesOf } from './manifest/manifest.js';
 import type { InputSource, Pin, PinnedManifest } from './manifest/types.js';
@@ -140,7 +142,9 @@ export class Workspace {
     const lifecycle = this.#lifecycle;
     return lifecycle.withClaim('repin', async (claim) => {
       if (this.status !== 'running') throw lifecycle.cannot('repin');
-      return pinOf(await repin(claim, this.#run, name, source, lifecycle.withRunSignal(options)));
+      const input = inputAgain(this.#run, name, source);
+      const watch = lifecycle.withRunSignal(options);
+      return pinOf(await this.#withoutCommands(() => repin(claim, this.#run, name, input, watch)));
     });
   }
 
@@ -162,9 +166,17 @@ export class Workspace {
   async merge(name: string, options: Watch = {}): Promise<Merged> {
     checkWatch(options, 'merge');
     const lifecycle = this.#lifecycle;
-    return lifecycle.withClaim('merge', (claim) =>
-      mergeSource(claim, this.#run, name, lifecycle.withRunSignal(options)),
-    );
+    return lifecycle.withClaim('merge', (claim) => {
+      inputOf(this.#run, name);
+      const watch = lifecycle.withRunSignal(options);
+      return this.#withoutCommands(() => mergeSource(claim, this.#run, name, watch));
+    });
+  }
+
+  /** A command would go on in the directory that `replace` takes away, even one that starts meanwhile. */
+  async #withoutCommands<T>(replace: () => Promise<T>): Promise<T> {
+    await this.#commands.endAll();
+    return replace().finally(() => this.#commands.endAll());
   }
 
   /** Puts an editable input's changes on a new branch of its source's repository. */

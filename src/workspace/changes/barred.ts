@@ -11,7 +11,7 @@ import {
 import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';
-import { lookUp } from '../../guard/metadata.js';
+import { reach } from '../../guard/metadata.js';
 import { isRefusal } from '../../guard/refusal.js';
 import { Route } from '../../guard/route.js';
 import type { Scope } from '../../guard/scope.js';
@@ -46,7 +46,7 @@ function spelledBy(path: string, target: string): string | undefined {
 function* endOf(tree: Guard, scope: Scope, path: string): Task<string | undefined> {
   try {
     const route = new Route(tree.withScope(scope), 'peek', 'symlink', path);
-    yield* lookUp(route);
+    yield* reach(route);
     return route.clean;
   } catch (error) {
     if (isRefusal(error) || hasCode(error, 'ELOOP')) return undefined;

@@ -16,7 +16,7 @@ import { inputOf } from '../inputs/baseline.js';
 import { hasSameContent } from '../inputs/pending.js';
 import type { PinnedTree } from '../inputs/pin-directory.js';
 import { type Carrier, inputAgain, replacePin } from '../inputs/repin.js';
-import type { InputSource, PinnedInput } from '../manifest/types.js';
+import type { Input, PinnedInput } from '../manifest/types.js';
 import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
 import { Tracker } from '../run/tracker.js';
@@ -202,10 +202,10 @@ export function repin(
   claim: Claim,
   run: RunDirectory,
   name: string,
-  given: InputSource,
+  input: Input,
   watch: Watch,
 ): Promise<PinnedInput> {
-  return replacePin(claim, run, name, inputAgain(run, name, given), watch, async () => {
+  return replacePin(claim, run, name, input, watch, async () => {
     const comparison = await runAsync(Comparison.of(run, name, watch.signal));
     const { length } = comparison.differences;
     if (length === 0) return new Merger(comparison);
