@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { defineConfig } from 'vitest/config';
 
 const { ROOTGUARD_RESULTS, ROOTGUARD_TESTS } = process.env;
 const report = ['json', { outputFile: `${ROOTGUARD_RESULTS}/${randomUUID()}.json` }];
 
-export default defineConfig({
+/** @type {import('vitest/config').ViteUserConfig} */
+export default {
   test: {
     // Files named *.ci.test.js are slow or need root, a server or a download. CI's steps name them.
     include: ['test/**/*.test.js'],
@@ -15,4 +15,4 @@ export default defineConfig({
     // Tests load the built package as its users do.
     server: { deps: { external: [/\/dist\//] } },
   },
-});
+};

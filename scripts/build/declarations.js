@@ -21,9 +21,13 @@ function reachableFrom(entries, directory) {
 export function writeDeclarations(entries, targets) {
   const all = mkdtempSync(join(tmpdir(), 'rootguard-types-'));
   try {
-    execFileSync(process.execPath, [join(typescript, 'bin/tsc'), '--outDir', all], {
-      stdio: 'inherit',
-    });
+    execFileSync(
+      process.execPath,
+      [join(typescript, 'bin/tsc'), '--project', 'scripts/build', '--outDir', all],
+      {
+        stdio: 'inherit',
+      },
+    );
     for (const path of reachableFrom(entries, all))
       for (const target of targets) cpSync(join(all, path), join(target, path));
   } finally {
