@@ -61,6 +61,7 @@ test.each([
   ['Root', 'root'],
   ['Workspaces', 'workspaces'],
   ['Workspace', 'ws'],
+  ['Sandbox', 'sandbox'],
 ])('the members of %s are those in the reference', (name, variable) => {
   const members = captures(declarationOf(name), /^ {4}(?:readonly |get )?(\w+)[(<:?]/gm);
   const documented = captures(page, new RegExp(`\`${variable}\\.(\\w+)`, 'g'));

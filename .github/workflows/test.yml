@@ -27,10 +27,8 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
       - if: runner.os == 'Linux'
-        name: Let bubblewrap make user namespaces
-        run: |
-          sudo .ci/debian.sh bubblewrap
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+        name: Allow user namespaces, so that both back ends are tested
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm ci
       - run: npx vitest run
 
