@@ -12,7 +12,9 @@ const { values, positionals } = parseArgs({
 });
 const all = fs
   .readdirSync(new URL('suites', import.meta.url))
-  .map((file) => file.replace('.js', ''));
+  .map((file) => file.replace('.js', ''))
+  // Whole programs say more than single calls, so they come first.
+  .sort((a, b) => (b === 'programs') - (a === 'programs'));
 
 function format(row) {
   if (row.ratio === undefined) {

@@ -18,7 +18,7 @@ function kindOf(entry: Pick<Stats, 'isFile' | 'isDirectory' | 'isSymbolicLink'>)
 
 function statOf(stats: Stats): FsStat {
   const { mode, size, mtime, dev, ino } = stats;
-  return { ...kindOf(stats), mode, size, mtime, dev, ino };
+  return { ...kindOf(stats), mode: mode & 0o7777, size, mtime, dev, ino };
 }
 
 /** The `fs` option of `new Bash()`. The root, or the workspace's, is its `/`. */

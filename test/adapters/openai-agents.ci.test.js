@@ -5,11 +5,11 @@ import { createSandboxClient } from 'rootguard/adapters/openai-agents';
 import { expect, onTestFinished, test } from 'vitest';
 import { SCRIPT, startTask } from './task.js';
 
-const patch = (...lines) => ({ patch: ['*** Begin Patch', ...lines, '*** End Patch'].join('\n') });
-
 async function converse(ws, calls, defaultManifest) {
   const steps = calls.map(([name, input], i) => [
-    functionCall(name, input, { callId: `call-${i}` }),
+    name === 'apply_patch'
+      ? { type: 'apply_patch_call', callId: `call-${i}`, status: 'completed', operation: input }
+      : functionCall(name, input, { callId: `call-${i}` }),
   ]);
   const model = new ScriptedModel([...steps, [assistantMessage('Done.')]]);
   const agent = new SandboxAgent({ name: 'clerk', model, defaultManifest });
@@ -27,19 +27,11 @@ async function sessionOn(ws) {
 
 test('a sandbox agent does the task', async () => {
   const { ws, expectDone } = await startTask();
-  const line = SCRIPT.trim();
+  const diff = `@@\n-${SCRIPT}+${SCRIPT.replace('1', '2')}`;
   const { model, results } = await converse(ws, [
     ['exec_command', { cmd: 'pwd; cat orders.csv', workdir: '/workspace/inputs' }],
-    ['apply_patch', patch('*** Delete File: inputs/orders.csv')],
-    [
-      'apply_patch',
-      patch(
-        '*** Update File: work/repo/total.sh',
-        '@@',
-        `-${line}`,
-        `+${line.replace('$1', () => '$2')}`,
-      ),
-    ],
+    ['apply_patch', { type: 'delete_file', path: 'inputs/orders.csv' }],
+    ['apply_patch', { type: 'update_file', path: 'work/repo/total.sh', diff }],
     ['exec_command', { cmd: 'sh /workspace/work/repo/total.sh > outputs/total.txt' }],
   ]);
   expect(results[0]).toContain('Process exited with code 0\nOutput:\n/workspace/inputs\n');
