@@ -1,7 +1,10 @@
-// Extracting many small files, against the tar package in its sync mode, which is its faster one.
+// Extracting many small files: against the tar package in its sync mode, which is its faster one,
+// and against GNU tar for the compressions that the package lacks.
+
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { openRoot } from 'rootguard';
 import { extract } from 'tar';
 import { compare, DISKS, plantTree, scratch, TEN_RULES } from '../measure.js';
@@ -31,4 +34,23 @@ export default async function* () {
     }
     root.close();
   }
+
+  const dir = scratch('tmpfs');
+  const root = openRoot(dir, TEN_RULES);
+  const code = fileURLToPath(new URL('../../node_modules/webpack', import.meta.url));
+  for (const name of ['code.tar.xz', 'code.tar.bz2', 'code.tar.zst']) {
+    execFileSync('tar', ['-caf', join(dir, name), '-C', code, '.']);
+    const cwd = join(dir, 'out');
+    yield compare({
+      work: `extract the webpack package from ${name}, tmpfs`,
+      rounds: 3,
+      before() {
+        fs.rmSync(cwd, { recursive: true, force: true });
+        fs.mkdirSync(cwd);
+      },
+      ours: () => root.extract(name, cwd),
+      peers: { 'GNU tar': () => execFileSync('tar', ['-xf', join(dir, name)], { cwd }) },
+    });
+  }
+  root.close();
 }
