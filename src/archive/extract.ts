@@ -133,6 +133,7 @@ function* unpack(
   yield* stage.addSymlinks(plan.symlinks, yield* checkLinks(plan, top, guard.scope, skipper));
   yield* stage.finish();
   yield* publisher.move(moves.filter((node) => node.type !== 'symlink' || plan.symlinks.has(node)));
+  route.report('changed');
   const result = { files: unpacker.files - skipper.removed, bytes: stage.bytes };
   return options.unsafe === 'skip' ? { ...result, skipped: [...skipper.names].sort() } : result;
 }

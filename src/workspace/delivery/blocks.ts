@@ -52,18 +52,23 @@ export async function* verifiedBlocks(
   span: ByteRange,
   file: { size: number; blocks: string },
   mismatch: () => Error,
-): AsyncGenerator<Buffer> {
+): AsyncGenerator<Uint8Array> {
   const blockSize = blockSizeOf(file.size);
   const hashes = Buffer.from(String(file.blocks), 'base64');
-  let block = Buffer.alloc(0);
+  let block: Uint8Array = Buffer.alloc(0);
   let position = span.start;
   for await (const chunk of chunks) {
     if (position + chunk.length > span.end + 1) throw mismatch();
     for (let at = 0; at < chunk.length; ) {
       const filled = position % blockSize;
-      if (filled === 0) block = Buffer.allocUnsafeSlow(Math.min(blockSize, file.size - position));
-      const piece = chunk.subarray(at, at + block.length - filled);
-      block.set(piece, filled);
+      const length = Math.min(blockSize, file.size - (position - filled));
+      const piece = chunk.subarray(at, at + length - filled);
+      // The local store's chunks are whole blocks, which need no copy.
+      if (piece.length === length) block = piece;
+      else {
+        if (filled === 0) block = Buffer.allocUnsafeSlow(length);
+        block.set(piece, filled);
+      }
       at += piece.length;
       position += piece.length;
       if (filled + piece.length < block.length) continue;
