@@ -90,7 +90,7 @@ export class Draft {
     const flags = { exclusive: mustBeNew };
     const outcome = yield* direct.rename(directory, this.name, directory, name, flags).attempt();
     this.#isPublished = !failed(outcome);
-    if (!failed(outcome)) return;
+    if (!failed(outcome)) return route.report('changed');
     if (outcome.code === 'EEXIST' && mustBeNew)
       throw versionConflict(route.path, null, yield* this.place.version());
     const call = { syscall: 'rename', path: route.path };

@@ -67,6 +67,7 @@ function* rewriteAt(
   if (failed(read)) throw read.code === 'EFBIG' ? tooLarge(route.path) : read.toError(route);
   const old = read.bytes;
   place.found = read.stats;
+  if (options.dryRun) route.report('opened');
   yield* place.checkWritable();
   if (ifVersion !== undefined) {
     const actual = yield* versionOf(old);

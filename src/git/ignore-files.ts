@@ -17,6 +17,8 @@ interface Directory {
   mayMatchAnyName: boolean;
 }
 
+// No path is longer, and a much longer rule is too large for a regular expression.
+const LONGEST_RULE = 4096;
 // A simple bracket expression or an escape. Either stands for one byte.
 const ONE_BYTE = /\\[^/]|\[(?![!^]\])[^\][\\/]+\]/g;
 
@@ -62,7 +64,7 @@ function extended(outer: Rules, text: string, directory: string): Rules {
   const lines = text
     .replace(/^\xef\xbb\xbf/, '')
     .split(/\r?\n|\r$/)
-    .filter((line) => !/^(?:#|!?\/? *$)/.test(line));
+    .filter((line) => line.length <= LONGEST_RULE && !/^(?:#|!?\/? *$)/.test(line));
   const names: string[] = [];
   const directories: string[] = [];
   for (const line of lines) {

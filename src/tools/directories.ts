@@ -91,7 +91,7 @@ export class Directories {
     }
     if (process.platform !== 'win32' && /^[a-z]:(?:[\\/]|$)/i.test(given)) {
       const advice = `this is a Windows path, and paths here look like ${first.path}`;
-      throw refusal('invalid_name', { syscall: 'open', path: given }, advice);
+      throw refusal('invalid_name', { syscall: 'open', path: given, origin: first }, advice);
     }
     if (given.length > LONGEST_PATH) {
       const call = { syscall: 'open', path: shorten(given, 200) };

@@ -16,7 +16,7 @@ import { printable } from './output.js';
 const GITIGNORE = '.gitignore';
 const EXCLUDE = '.git/info/exclude';
 // Compiling more rules than this would hold the event loop for too long.
-const LARGEST_IGNORE_FILE = 1024 * 1024;
+const LARGEST_IGNORE_FILE = 256 * 1024;
 /** After working for this many milliseconds, a search lets the event loop turn. */
 export const SLICE_MS = 6;
 

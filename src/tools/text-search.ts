@@ -10,6 +10,7 @@ import { pathFrom, withSlashes } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
 import { checkedEncoding } from '../text/form.js';
 import { sieveOf } from '../text/sieve.js';
+import type { Directories, Place } from './directories.js';
 import { searchIn } from './finding.js';
 import { Matches } from './matches.js';
 import { printable, skippedNote, someOf, withNotes } from './output.js';
@@ -43,7 +44,8 @@ function atAnyDepth(glob: string): string {
   return /\/|^\*\*$/.test(glob) ? glob : `**/${glob}`;
 }
 
-function* findFiles(
+/** This is a task so that compiling the globs, which can also take long, is under its clock. */
+function* findMatching(
   files: SearchedFiles,
   include: string | undefined,
   excludes: string[],
@@ -54,6 +56,91 @@ function* findFiles(
     (path, isDirectory) =>
       !isExcluded(path) && (!glob || (isDirectory && glob.negate) || glob.match(path, isDirectory)),
   );
+}
+
+/** Which files to search. */
+interface Selection {
+  include?: string | undefined;
+  excludePatterns: string[];
+  includeIgnored: boolean;
+  /** See `sieveOf`. */
+  sieve: string;
+  /** Whether the pattern is a regular expression, which may backtrack. */
+  needsClock: boolean;
+}
+
+class Search {
+  readonly #notText: string[] = [];
+
+  /** `place` is a directory, unless `isFile`. */
+  constructor(
+    readonly place: Place,
+    readonly isFile: boolean,
+    readonly selection: Selection,
+    readonly matches: Matches,
+    readonly directories: Directories,
+  ) {}
+
+  /** `top` is the directory, or the one that holds the file. Gives the tool's result. */
+  *run(top: Guard): Task<string> {
+    const { place, isFile, selection, matches } = this;
+    const files = isFile ? new SearchedFiles(top, undefined) : yield* this.#findFiles(top);
+    // The parent may be another directory by now, so the rules judge the file's name again.
+    const paths = isFile
+      ? [new Route(top, 'read', 'open', basename(place.real)).clean].values()
+      : files.paths();
+    const reader = new ReadAhead(top, paths, isFile ? '' : selection.sieve);
+    while (!matches.page.isFull) {
+      const reads = yield* reader.next();
+      if (!reads) break;
+      const searching = this.#searchEach(reads, reader, files);
+      yield* selection.needsClock && reads.length > 0 ? interruptible(searching) : searching;
+    }
+    return this.#result(files);
+  }
+
+  *#findFiles(top: Guard): Task<SearchedFiles> {
+    const { guard } = this.place;
+    const { include, excludePatterns, includeIgnored } = this.selection;
+    const path = withSlashes(pathFrom(guard.path, top.path) ?? '');
+    const files = new SearchedFiles(
+      top,
+      includeIgnored ? undefined : yield* rulesAbove(guard, path),
+    );
+    const finding = findMatching(files, include, excludePatterns);
+    yield* include || excludePatterns.length > 0 ? interruptible(finding) : finding;
+    return files;
+  }
+
+  *#searchEach(reads: [string, Read][], reader: ReadAhead, files: SearchedFiles): Task<void> {
+    const { matches } = this;
+    matches.startSlice();
+    for (const [path, first] of reads) {
+      const read = failed(first) && first.code === 'EFBIG' ? yield* reader.alone(path) : first;
+      if (failed(read)) files.skip(path, read.code === 'EFBIG' ? 'over 64 MiB' : read.code);
+      if (!read || failed(read)) continue;
+      const name = (): string => this.directories.shown(reader.top.path, path);
+      const { count } = matches;
+      const problem = yield* matches.search(name, read, this.isFile);
+      if (matches.count > count) new Route(reader.top, 'read', 'open', path).report('opened');
+      if (problem) this.#notText.push(`${printable(path)} (${problem})`);
+      if (matches.page.isFull) return;
+    }
+  }
+
+  #result({ skipped, hasIgnored }: SearchedFiles): string {
+    const { count, page } = this.matches;
+    return withNotes(
+      page.lines.join('\n') || 'No matches found',
+      page.isFull && `Cut after ${count} matches. For more, repeat the call with offset: ${count}.`,
+      skippedNote(skipped),
+      this.#notText.length > 0 &&
+        `Matches may be missing from: ${someOf(this.#notText)}. If that is text, search it with "encoding".`,
+      count === 0 &&
+        hasIgnored &&
+        'What git ignores was not searched. To include it, set includeIgnored.',
+    );
+  }
 }
 
 export const searchText = describeTool({
@@ -78,7 +165,7 @@ export const searchText = describeTool({
   },
   annotations: LOOKS,
   async run(input, { directories, maxOutput }, signal) {
-    const { include, excludePatterns, context, offset = 0 } = input;
+    const { context, offset = 0 } = input;
     const pattern = input.pattern.normalize();
     const source = input.literal ? pattern.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : pattern;
     const expression = compileExpression(source, input.ignoreCase ? 'is' : 's');
@@ -88,60 +175,14 @@ export const searchText = describeTool({
     const encoding = await guard.async(checkedEncoding(input.encoding));
     const matches = new Matches({ expression, context, offset, room: maxOutput, encoding });
     const isFile = !(await guard.async(stat(guard, place.path))).isDirectory();
-    const notText: string[] = [];
-
-    function* searchSome(
-      reads: [string, Read][],
-      reader: ReadAhead,
-      files: SearchedFiles,
-    ): Task<void> {
-      matches.startSlice();
-      for (const [path, first] of reads) {
-        const read = failed(first) && first.code === 'EFBIG' ? yield* reader.alone(path) : first;
-        if (failed(read)) files.skip(path, read.code === 'EFBIG' ? 'over 64 MiB' : read.code);
-        if (!read || failed(read)) continue;
-        const name = (): string => directories.shown(reader.top.path, path);
-        const problem = yield* matches.search(name, read, isFile);
-        if (problem) notText.push(`${printable(path)} (${problem})`);
-        if (matches.page.isFull) return;
-      }
-    }
-
-    function* search(top: Guard): Task<SearchedFiles> {
-      const inGuard = withSlashes(pathFrom(guard.path, top.path) ?? '');
-      const heedsRules = !isFile && !input.includeIgnored;
-      const files = new SearchedFiles(
-        top,
-        heedsRules ? yield* rulesAbove(guard, inGuard) : undefined,
-      );
-      const finding = findFiles(files, include, excludePatterns);
-      if (!isFile) yield* include || excludePatterns.length > 0 ? interruptible(finding) : finding;
-      // The parent may be another directory by now, so the rules judge the file's name again.
-      const paths = isFile
-        ? [new Route(top, 'read', 'open', basename(place.real)).clean].values()
-        : files.paths();
-      // Some encodings do not spell ASCII in a way that the sieve knows.
-      const reader = new ReadAhead(top, paths, encoding || isFile ? '' : sieveOf(source));
-      for (let reads = yield* reader.next(); reads; reads = yield* reader.next()) {
-        const searching = searchSome(reads, reader, files);
-        if (reads.length > 0) yield* input.literal ? searching : interruptible(searching);
-        if (matches.page.isFull) break;
-      }
-      return files;
-    }
-
+    // Some encodings do not spell ASCII in a way that the sieve knows.
+    const selection = {
+      ...input,
+      sieve: encoding ? '' : sieveOf(source),
+      needsClock: !input.literal,
+    };
+    const search = new Search(place, isFile, selection, matches, directories);
     const start = isFile ? { ...place, path: dirname(place.real) } : place;
-    const { skipped, hasIgnored } = await searchIn(start, signal, search);
-    const { count, page } = matches;
-    return withNotes(
-      page.lines.join('\n') || 'No matches found',
-      page.isFull && `Cut after ${count} matches. For more, repeat the call with offset: ${count}.`,
-      skippedNote(skipped),
-      notText.length > 0 &&
-        `Matches may be missing from: ${someOf(notText)}. If that is text, search it with "encoding".`,
-      count === 0 &&
-        hasIgnored &&
-        'What git ignores was not searched. To include it, set includeIgnored.',
-    );
+    return searchIn(start, signal, (top) => search.run(top));
   },
 });

@@ -42,6 +42,7 @@ function fenced(diff: string, path: string): string {
 
 /** What a file holds, as far as its form can depend on it. One that cannot be read has no form. */
 function* contentsOf(place: Place): Task<Buffer> {
+  if (!place.stats?.isFile()) return Buffer.alloc(0);
   try {
     return yield* withOpened(place, (file) => file.read(0, Math.min(file.size, LARGEST_CONVERTED)));
   } catch (error) {

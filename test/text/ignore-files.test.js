@@ -54,3 +54,19 @@ test('an ignore file that is added late still counts', () => {
   rules.add('a', 'c\n');
   expect(rules.ignores('a/b/c', false)).toBe(true);
 });
+
+test('rules that are malformed or absurdly long leave the others in force', () => {
+  const rules = new IgnoreFiles();
+  const odd = [
+    '[z-a]',
+    '(',
+    '\\',
+    'x'.repeat(100_000),
+    `${'*a'.repeat(2000)}*b`,
+    '?'.repeat(4000),
+    `${'**/a/'.repeat(800)}b`,
+  ];
+  rules.add('d', [...odd, 'hit', '[[]*'].join('\n'));
+  expect(rules.ignores('d/hit', false)).toBe(true);
+  expect(rules.ignores(`d/${'a/'.repeat(50)}${'a'.repeat(200)}`, false)).toBe(false);
+});
