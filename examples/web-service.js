@@ -34,8 +34,8 @@ function convert(workspaces, upload, name) {
   };
   return workspaces.run(manifest, async (ws) => {
     const script = `tr -d '\\r' < inputs/upload > outputs/${output}`;
-    const [exitCode] = await once(ws.spawn('sh', ['-c', script], { timeout: 60_000 }), 'close');
-    if (exitCode !== 0) throw new Error(`The command exited with ${exitCode}.`);
+    const { exitCode, stderr } = await ws.exec(script, { timeout: 60_000 });
+    if (exitCode !== 0) throw new Error(`The command exited with ${exitCode}: ${stderr}`);
     return (await ws.deliver({ verify })).artifacts[0];
   });
 }

@@ -28,7 +28,7 @@ const EXTRACTED = 'extracted';
 export type Amend = (tree: PinnedTree) => Promise<void>;
 
 type Copied = Fingerprint &
-  Pick<PinnedInput, 'type' | 'archive' | 'origin' | 'repositories' | 'record'>;
+  Pick<PinnedInput, 'type' | 'archive' | 'skipped' | 'origin' | 'repositories' | 'record'>;
 
 /** A stream's chunks, counted. An abort does not wait for a stream that has stalled. */
 async function* counted(stream: AsyncIterable<unknown>, tracker: Tracker): AsyncGenerator<Buffer> {
@@ -94,19 +94,24 @@ class Pinning {
 
   /** Pins what the archive that has just been copied holds. */
   async extracted(archive: string): Promise<Copied> {
-    const { stage, manifest } = this.job;
+    const { stage, manifest, input } = this.job;
     const { maxBytes, maxEntries } = manifest;
+    const options = {
+      ...(typeof input.extract === 'object' && input.extract),
+      maxBytes,
+      maxEntries,
+    };
     const { extract } = await import('../../archive/extract.js');
     // As a stream, so that an abort is noticed while it is read.
     const chunks = this.#again.through(fileChunks(stage, ARCHIVE));
-    await runAsync(extract(stage, chunks, EXTRACTED, { maxBytes, maxEntries }));
+    const { skipped } = await runAsync(extract(stage, chunks, EXTRACTED, options));
     const copied = await runAsync(
       inDirectory(stage, EXTRACTED, (guard) =>
         settled(this.#directory(new SourceTree(guard, '', [], true))),
       ),
     );
     for (const path of [ARCHIVE, EXTRACTED]) await runAsync(discard(stage, path));
-    return { ...copied, archive };
+    return { ...copied, archive, ...(skipped && { skipped }) };
   }
 
   async #directory(source: SourceTree): Promise<Copied> {

@@ -62,13 +62,24 @@ const source = {
 
 export const sourceSchema = fields(source);
 
+const extraction = fields({
+  unsafe: described(
+    { title: '"refuse" or "skip"', enum: ['refuse', 'skip'] },
+    '"skip" leaves unsafe entries out, and lists them on the pin. Default: "refuse".',
+  ),
+  encoding: described(text, 'The encoding of the names in a zip, such as "cp932".'),
+});
+
 const input = fields({
   ...source,
   freshness: described(
     { title: '"snapshot" or "latest"', enum: ['snapshot', 'latest'] },
     '"latest" refuses to deliver once the source has moved on. Default: "snapshot".',
   ),
-  extract: described(flag, 'The source is a tar, tar.gz or zip, to be pinned as a directory.'),
+  extract: described(
+    { title: 'true, false, or an object with any of: unsafe, encoding', anyOf: [flag, extraction] },
+    'The source is a tar or a zip, to be pinned as a directory.',
+  ),
   editable: described(flag, 'Also copy it to work/NAME, where it can be changed.'),
   ignore: described(
     { title: '"git" or a list of globs', anyOf: [{ title: '"git"', enum: ['git'] }, globs] },
@@ -185,6 +196,8 @@ export function check(schema: Schema, value: unknown, at = ''): void {
   if (items && Array.isArray(value))
     for (const [i, item] of value.entries()) check(items, item, `${at}.${i}`);
   if (!fits(schema, value)) throw invalidManifest(at, `must be ${schema.title}`);
+  const chosen = schema.anyOf?.find((each) => fits(each, value));
+  if (chosen) check(chosen, value, at);
   if (schema.type !== 'object') return;
   const where = at === '' ? 'The manifest' : `The manifest's ${JSON.stringify(at)}`;
   if (properties) checkOptions(value, Object.keys(properties), where, 'invalid_manifest');

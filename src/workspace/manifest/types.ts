@@ -1,4 +1,5 @@
 // The public types of manifests and pins.
+import type { ExtractOptions } from '../../archive/extract.js';
 import type { Limits } from '../../sandbox/limits/options.js';
 import type { Duration } from '../../store/duration.js';
 
@@ -16,8 +17,8 @@ export interface InputSource {
 export interface Input extends InputSource {
   /** `'latest'` refuses to deliver once the source has moved on. Default: `'snapshot'`. */
   freshness?: 'snapshot' | 'latest' | undefined;
-  /** The source is an archive, to be pinned as a directory. */
-  extract?: boolean | undefined;
+  /** The source is an archive, to be pinned as a directory. An object holds options of `root.extract`. */
+  extract?: boolean | Pick<ExtractOptions, 'unsafe' | 'encoding'> | undefined;
   /** Also copy it to `work/NAME`, for `changes` and `apply`. */
   editable?: boolean | undefined;
   /** Left out of the pin: globs, or `'git'` for what git ignores in the source. */
@@ -90,6 +91,8 @@ export interface PinnedInput
   from?: string;
   /** The SHA-256 of the archive that it was extracted from. */
   archive?: string;
+  /** The archive's entries that `unsafe: 'skip'` left out. */
+  skipped?: string[];
   /** Which directory `from` led to. Changes are written to no other. */
   origin?: { path: string; host: string; inode: string };
   /** The directories in it that were given a repository; "" is its top. Absent in format 1. */
