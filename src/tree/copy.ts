@@ -1,7 +1,9 @@
 import type { Call } from '../errors.js';
 import { NO_LIMIT } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
+import { isMissing } from '../guard/metadata.js';
 import { refusal, ruleRefusal } from '../guard/refusal.js';
+import { Scope } from '../guard/scope.js';
 import { under } from '../guard/spelling.js';
 import { toNative } from '../native/names.js';
 import { Flag, Op, type Result } from '../native/table.js';
@@ -9,28 +11,33 @@ import type { Task } from '../native/task.js';
 import { each, errorOf, hasFailed } from './each.js';
 import type { TreeEntry } from './list.js';
 
-export interface CopyOptions {
+type Listed = Pick<TreeEntry, 'path' | 'type'>;
+
+export interface CopyOptions<T> {
   /** For each file: Flag.KeepTimes, Flag.Clone, Flag.Durable. */
   flags?: number;
   /** A larger file is left with EFBIG. */
-  maxFileBytes?: number;
+  maxFileBytes?: number | undefined;
+  /** A directory that has gone since it was listed is left out, with all beneath it. */
+  skipsGone?: boolean;
   /** Hears each copied file's size. */
-  copied?: (entry: TreeEntry, size: number) => void;
+  copied?: (entry: T, size: number) => void;
   /** Runs after each batch. */
   between?: () => void;
   /**
    * Deals with what a batch does not: links and special files (no `result`), and entries whose copy
    * failed, as it does when the name is taken. Directories come first, before any file is copied.
    */
-  left(entry: TreeEntry, result: Result | undefined): Task<void>;
+  left(entry: T, result: Result | undefined): Task<void>;
 }
 
 const OWNER = 0o700;
 
 /** Refuses, before anything is copied, if the rules of `to` protect the place of any entry. */
-function checkPlaces(to: Guard, entries: readonly TreeEntry[]): void {
+function checkPlaces(to: Guard, entries: readonly Listed[]): void {
   const call = (path: string): Call => ({ syscall: 'cp', path: under(to.path, path) });
   if (to.sealed) throw refusal('read_only', call(''), to.sealed);
+  if (to.scope === Scope.free) return;
   // Siblings are listed together, and in a deep chain a parent comes just before its child.
   let parent = { path: '', scope: to.scope };
   let previous = parent;
@@ -45,32 +52,38 @@ function checkPlaces(to: Guard, entries: readonly TreeEntry[]): void {
 }
 
 /** Copies listed entries, parents first, to the same paths beneath `to`. It never replaces one. */
-export function* copyEntries(
+export function* copyEntries<T extends Listed>(
   from: Guard,
   to: Guard,
-  entries: readonly TreeEntry[],
-  options: CopyOptions,
+  listed: readonly T[],
+  options: CopyOptions<T>,
 ): Task<void> {
-  checkPlaces(to, entries);
+  checkPlaces(to, listed);
   const { between } = options;
-  let left: [TreeEntry, Result | undefined][] = [];
+  let left: [T, Result | undefined][] = [];
   function* finishLeft(): Task<void> {
     for (const [entry, result] of left) yield* options.left(entry, result);
     left = [];
   }
 
-  const directories: { entry: TreeEntry; mode: number }[] = [];
+  const directories: { entry: T; mode: number }[] = [];
+  const gone = new Set<string>();
+  const isInGone = ({ path }: T): boolean =>
+    gone.has(path.slice(0, Math.max(path.lastIndexOf('/'), 0)));
   yield* each(
-    entries.filter(({ type }) => type === 'd'),
+    listed.filter(({ type }) => type === 'd'),
     {
       withStats: true,
       request: ({ path }) => [Op.stat, from.handle, toNative(path), Flag.Directory],
       result(entry, result, records, index) {
+        if (isInGone(entry) || (options.skipsGone && isMissing(result)))
+          return void gone.add(entry.path);
         if (hasFailed(result)) throw errorOf(result, 'stat', from, entry.path);
         directories.push({ entry, mode: records.stats(index).mode });
       },
     },
   );
+  const entries = gone.size > 0 ? listed.filter((entry) => !isInGone(entry)) : listed;
   const made: typeof directories = [];
   yield* each(directories, {
     inOrder: true,

@@ -1,12 +1,15 @@
 import { open } from '../guard/contents.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
+import { bitsOf } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
-import { isMissing } from '../guard/metadata.js';
 import type { OpenFile } from '../guard/open-file.js';
-import { fromBytes, toNative } from '../native/names.js';
-import { Flag, Op, type Result } from '../native/table.js';
+import { temporaryName } from '../guard/temporary.js';
+import { toNative } from '../native/names.js';
+import { Flag, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { copyEntries } from './copy.js';
-import { errorOf, hasFailed } from './each.js';
+import { errorOf } from './each.js';
 import { makeLink } from './entry.js';
 import { type Measured, openListed } from './hash.js';
 import type { ByteCounter } from './survey.js';
@@ -44,24 +47,36 @@ export function* copyOne(
   return true;
 }
 
+/** Whether files can share their blocks from `from` to `to`, as on xfs, btrfs and APFS. */
+function* canClone(from: Guard, to: Guard, entries: readonly Measured[]): Task<boolean> {
+  const sample = entries.find(({ size }) => size > 0);
+  if (!sample) return false;
+  const name = temporaryName();
+  const how = { clone: true, exclusive: true };
+  if (failed(yield* direct.copyFile(from, sample.path, to, name, how).attempt())) return false;
+  yield* direct.unlink(to, name).run();
+  return true;
+}
+
 /** Copies entries, parents first, with links as links. Special files, and what has gone, stay out. */
-export function copyTree(
+export function* copyTree(
   from: Guard,
   to: Guard,
   entries: readonly Measured[],
   counter: ByteCounter,
 ): Task<void> {
-  const listed = entries.map(({ path, type }) => ({ path, type, scope: to.scope }));
-  return copyEntries(from, to, listed, {
-    flags: Flag.KeepTimes,
-    maxFileBytes: LARGEST_BATCHED,
-    copied: (_, size) => counter.add(size),
+  const clone = yield* canClone(from, to, entries);
+  yield* copyEntries(from, to, entries, {
+    flags: bitsOf({ keepTimes: true, clone }),
+    maxFileBytes: clone ? undefined : LARGEST_BATCHED,
+    skipsGone: true,
+    copied: (entry, size) => counter.add(clone ? entry.size : size),
     between: counter.advance,
     *left({ path, type }, result) {
       if (type === 'l') {
-        const says: Result = yield [Op.readlink, from.handle, toNative(path)];
-        if (!hasFailed(says)) yield* makeLink(to, path, fromBytes(says as Buffer));
-        else if (!isMissing(says)) throw errorOf(says, 'readlink', from, path);
+        const says = yield* direct.readlink(from, path).attempt();
+        if (!failed(says)) yield* makeLink(to, path, says);
+        else if (!says.isMissing) throw says.toError();
       } else if (type === 'f') {
         // Besides large files, this tells a source that has gone from a copy that cannot be made.
         yield* copyOne(from, path, to, path, counter, from.reading);
