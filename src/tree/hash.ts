@@ -1,4 +1,6 @@
 // The one hash of a whole tree: small files are read in batches, and large ones streamed.
+
+import type { Hash } from 'node:crypto';
 import { errorName } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
@@ -110,12 +112,12 @@ export function* openListed(top: Guard, path: string, flags = 0): Task<OpenFile 
 }
 
 /** Hashes the files and links among `entries`. `advance` hears of bytes read, and may throw. */
-export function* hashEntries(
+export function* hashEntries<T extends Measured>(
   top: Guard,
-  entries: readonly Measured[],
+  entries: readonly T[],
   advance: (bytes: number) => void = () => {},
-): Task<Leaf[]> {
-  const leaves: Leaf[] = [];
+): Task<(T & Leaf)[]> {
+  const leaves: (T & Leaf)[] = [];
   for (const some of inBatches(entries.filter(({ type }) => type === 'f'))) {
     let total = 0;
     for (const [entry, bytes] of yield* readBatch(top, some)) {
@@ -169,7 +171,11 @@ export function digestOf(leaves: readonly Leaf[]): string {
   const [first] = leaves;
   if (first?.path === '' && first.type === 'f') return first.sha256;
   const digest = createHash('sha256');
-  for (const { type, sha256, path } of leaves.toSorted(byPath))
-    digest.update(toNative(`${type} ${sha256} ${path}\0`));
+  for (const leaf of leaves.toSorted(byPath)) addToDigest(digest, leaf);
   return digest.digest('hex');
+}
+
+/** Leaves must be added in order of path. */
+export function addToDigest(digest: Hash, { type, sha256, path }: Leaf): void {
+  digest.update(toNative(`${type} ${sha256} ${path}\0`));
 }

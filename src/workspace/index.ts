@@ -12,6 +12,7 @@ import type {
   Committed,
   Merged,
 } from './changes/types.js';
+import type { CheckpointInfo, ForkOptions } from './checkpoint/types.js';
 import type { Artifact, ReadRange, ServeOptions } from './delivery/types.js';
 import { deferStreamErrors, destroyStreams } from './inputs/streams.js';
 import type { Manifest } from './manifest/types.js';
@@ -121,6 +122,16 @@ export class Workspaces {
     return this.#with(({ inspect }, context) => inspect(context, id));
   }
 
+  /** As `ws.checkpoints`, without resuming the run. */
+  checkpoints(id: string): Promise<CheckpointInfo[]> {
+    return this.#with(({ checkpoints }, context) => checkpoints(context, id));
+  }
+
+  /** As `ws.fork`, for a stopped run whose directory is here. Its status stays. */
+  fork(id: string, options?: ForkOptions): Promise<Workspace> {
+    return this.#with(({ forkStopped }, context) => forkStopped(context, id, options));
+  }
+
   /** As `ws.changes`, without resuming the run. */
   changes(id: string, name: string, options?: ChangesOptions): Promise<Changes> {
     return this.#with(({ changes }, context) => changes(context, id, name, options));
@@ -146,7 +157,7 @@ export class Workspaces {
     return this.#with(({ list }, context) => list(context, filter));
   }
 
-  /** Removes a run that is not alive, with its delivery and its checkpoint. */
+  /** Removes a run that is not alive, with its delivery and its checkpoints. */
   remove(id: string): Promise<void> {
     return this.#with(({ remove }, context) => remove(context, id));
   }

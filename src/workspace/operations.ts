@@ -5,5 +5,15 @@ export { serve } from './delivery/serve.js';
 export { remove } from './reaper/erase.js';
 export { reap } from './reaper/reaper.js';
 export { Context } from './run/context.js';
-export { apply, changes, commit, get, inspect, list, merge } from './runs.js';
+export {
+  apply,
+  changes,
+  checkpoints,
+  commit,
+  forkStopped,
+  get,
+  inspect,
+  list,
+  merge,
+} from './runs.js';
 export { create, resume } from './start.js';

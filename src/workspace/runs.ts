@@ -2,10 +2,9 @@
 
 import { mapLimit } from '../concurrency.js';
 import { hasCode, RootguardError } from '../errors.js';
-import { runAsync } from '../native/task.js';
 import { checkOptions, invalidOption } from '../options.js';
 import { applyChanges, readApplyOptions } from './changes/apply.js';
-import { changesOf, readChangesOptions } from './changes/changes.js';
+import { readChangesOptions } from './changes/changes.js';
 import { commitChanges, readCommitOptions } from './changes/commit.js';
 import { mergeSource } from './changes/merge.js';
 import type {
@@ -17,11 +16,15 @@ import type {
   Committed,
   Merged,
 } from './changes/types.js';
-import { readIndex } from './checkpoint/packs.js';
-import { restore } from './checkpoint/restore.js';
-import { checkpointOf, deliveryOf, idOfRef } from './delivery/artifacts.js';
-import { recoverRepin } from './inputs/repin.js';
+import { readForkOptions } from './checkpoint/fork.js';
+import { History } from './checkpoint/history.js';
+import { checkpointOf, checkpointsOf } from './checkpoint/refs.js';
+import { showChanges } from './checkpoint/since.js';
+import type { CheckpointInfo, ForkOptions } from './checkpoint/types.js';
+import { unpackRun } from './checkpoint/unpack.js';
+import { deliveryOf, idOfRef } from './delivery/artifacts.js';
 import { isId } from './manifest/manifest.js';
+import { recover } from './recover.js';
 import { Claim } from './run/claim.js';
 import type { Context } from './run/context.js';
 import { parseManifest, RunDirectory, withStaging } from './run/directory.js';
@@ -29,7 +32,8 @@ import { checkId, existing, newRecord, type RunRecord, STATUSES } from './run/re
 import { messageOf } from './run/store-client.js';
 import { checkWatch } from './run/tracker.js';
 import type { RunDetails, RunFilter, RunInfo, Watch } from './run/types.js';
-import { nothingToResume } from './start.js';
+import { fork, nothingToResume } from './start.js';
+import type { Workspace } from './workspace.js';
 
 const RUNS_AT_ONCE = 16;
 
@@ -71,6 +75,11 @@ export async function get(context: Context, id: string): Promise<RunInfo> {
   return infoOf(context, await find(context, id));
 }
 
+export async function checkpoints(context: Context, idOrRef: string): Promise<CheckpointInfo[]> {
+  const { id, checkpoint } = await find(context, idOrRef);
+  return checkpointsOf(id, checkpoint);
+}
+
 export async function list(context: Context, filter: RunFilter = {}): Promise<RunInfo[]> {
   checkOptions(filter, ['owner', 'status'], 'list');
   const { owner, status } = filter;
@@ -105,12 +114,13 @@ export async function inspect(context: Context, idOrRef: string): Promise<RunDet
   const { id, checkpoint } = record;
   const run = await RunDirectory.open(context, record);
   run?.guard.close();
-  const index = !run && checkpoint ? await readIndex(context, id, checkpoint) : undefined;
+  const saved =
+    !run && checkpoint ? (await History.load(context, id, checkpoint)).latest : undefined;
   return {
     ...infoOf(context, record),
     path: run?.guard.path,
-    manifest: run?.manifest ?? (index && parseManifest(index.manifest, id)),
-    progress: (run?.state ?? index)?.progress,
+    manifest: run?.manifest ?? (saved && parseManifest(saved.manifest, id)),
+    progress: (run?.state ?? saved)?.progress,
   };
 }
 
@@ -123,14 +133,19 @@ export async function changes(
   const options = readChangesOptions(given);
   const record = await find(context, idOrRef);
   const { id } = record;
-  const run = await RunDirectory.open(context, record);
-  if (run) return runAsync(changesOf(run, name, options)).finally(() => run.guard.close());
+  const show = (run: RunDirectory, latest: RunRecord): Promise<Changes> =>
+    showChanges({ context, record: latest }, run, name, options).finally(() => run.guard.close());
+  // A crash may have left a repin or a restore half done, and only a claim may finish that.
+  const open = record.status !== 'crashed' && (await RunDirectory.open(context, record));
+  if (open) return show(open, record);
   return Claim.during(context, id, { waits: true }, async (claim) => {
-    const { checkpoint } = existing(claim.record, id);
-    if (!checkpoint) throw nothingToResume(context, record);
-    const index = await readIndex(context, id, checkpoint);
+    const latest = existing(claim.record, id);
+    const run = await RunDirectory.open(context, latest, recover);
+    if (run) return show(run, latest);
+    if (!latest.checkpoint) throw nothingToResume(context, record);
+    const history = await History.load(context, id, latest.checkpoint);
     return withStaging(context, id, 'run', async (stage) =>
-      runAsync(changesOf(await restore(context, record, index, stage, {}), name, options)),
+      show(await unpackRun(context, latest, history, stage, {}), latest),
     );
   });
 }
@@ -145,7 +160,7 @@ async function withStopped<T>(
   checkId(id);
   return Claim.during(context, id, { waits: true }, async (claim) => {
     const record = existing(claim.record, id);
-    const run = await RunDirectory.open(context, record, recoverRepin);
+    const run = await RunDirectory.open(context, record, recover);
     if (run) return work(claim, run).finally(() => run.guard.close());
     if (!record.checkpoint) throw nothingToResume(context, record);
     const message = `Run "${id}" has no directory here. Resume it from its checkpoint, and then ${verb}.`;
@@ -161,6 +176,11 @@ export function apply(
 ): Promise<Applied> {
   const options = readApplyOptions(given);
   return withStopped(context, id, 'apply', (claim, run) => applyChanges(claim, run, name, options));
+}
+
+export function forkStopped(context: Context, id: string, given?: ForkOptions): Promise<Workspace> {
+  const options = readForkOptions(given);
+  return withStopped(context, id, 'fork', (claim, run) => fork(claim, run, options));
 }
 
 export function merge(

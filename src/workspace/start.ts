@@ -1,20 +1,24 @@
-// The two ways into `running`: create and resume.
+// The three ways into `running`: create, fork and resume.
 
 import { untilAborted } from '../concurrency.js';
 import { hasCode, RootguardError } from '../errors.js';
 import { mkdir } from '../guard/entries.js';
+import type { Guard } from '../guard/guard.js';
 import { runAsync } from '../native/task.js';
 import { typeAt } from '../tree/entry.js';
 import { flushTree } from '../tree/flush.js';
-import { readIndex } from './checkpoint/packs.js';
-import { restore } from './checkpoint/restore.js';
+import { indexCopies } from './changes/comparison.js';
+import { copyRun } from './checkpoint/fork.js';
+import { History } from './checkpoint/history.js';
+import type { ForkOptions } from './checkpoint/types.js';
+import { unpackRun } from './checkpoint/unpack.js';
 import { idOfRef } from './delivery/artifacts.js';
-import { readPin } from './inputs/baseline.js';
 import { pin } from './inputs/pin.js';
-import { recoverRepin } from './inputs/repin.js';
-import { resolveManifest } from './manifest/manifest.js';
+import { readPin } from './inputs/pinned.js';
+import { newId, resolveManifest } from './manifest/manifest.js';
 import type { Manifest, PinnedInput, PinnedManifest } from './manifest/types.js';
 import { setAside } from './reaper/superseded.js';
+import { recover } from './recover.js';
 import { Claim } from './run/claim.js';
 import type { Context } from './run/context.js';
 import { clearStaging, PARTS, parseManifest, RunDirectory, withStaging } from './run/directory.js';
@@ -37,7 +41,7 @@ async function start(
     const hidden = await context.hidden();
     const run = await prepare(claim);
     await runAsync(keepReserve(run.guard));
-    return new Workspace(claim, run, hidden);
+    return new Workspace(claim, run, hidden, fork);
   } catch (error) {
     await claim.release();
     throw error;
@@ -47,6 +51,36 @@ async function start(
 function exists(id: string): RootguardError {
   const message = `There is already a run "${id}". Choose another id, or resume or remove that run.`;
   return new RootguardError('workspace_exists', message, { id });
+}
+
+/** Starts a new run, whose directory `fill` makes in a staging directory. */
+async function startNew(
+  context: Context,
+  id: string,
+  { signal }: Watch,
+  fill: (stage: Guard) => Promise<RunDirectory>,
+): Promise<Workspace> {
+  async function build(claim: Claim): Promise<RunDirectory> {
+    if (claim.record || (await context.runs.run((runs) => typeAt(runs, id)))) throw exists(id);
+    return withStaging(context, id, 'run', async (stage) => {
+      const staged = await fill(stage);
+      await runAsync(staged.index.save());
+      signal?.throwIfAborted();
+      const { copy } = staged.state;
+      claim.copy = copy;
+      await claim.update({
+        ...newRecord(id, staged.manifest),
+        copy,
+        manifest: staged.manifestHash,
+      });
+      return staged.moveIn(context);
+    });
+  }
+  try {
+    return await start(context, id, build);
+  } catch (error) {
+    throw hasCode(error, 'workspace_busy') ? exists(id) : error;
+  }
 }
 
 export async function create(
@@ -60,29 +94,31 @@ export async function create(
   const inputs = Object.entries(given.inputs ?? {}).map(
     ([name, input]) => [name, { ...input }] as const,
   );
-
-  async function build(claim: Claim): Promise<RunDirectory> {
-    if (claim.record || (await context.runs.run((runs) => typeAt(runs, id)))) throw exists(id);
+  return startNew(context, id, watch, async (stage) => {
     const hidden = await context.hidden();
-    return withStaging(context, id, 'run', async (stage) => {
-      for (const part of PARTS) await runAsync(mkdir(stage, part));
-      const pins: [string, PinnedInput][] = [];
-      for (const [name, input] of inputs)
-        pins.push([name, await pin({ stage, manifest, name, input, watch }, hidden)]);
-      const text = toStored({ ...manifest, inputs: Object.fromEntries(pins) });
-      const staged = await RunDirectory.complete(context, stage, id, text, { status: 'running' });
-      watch.signal?.throwIfAborted();
-      const { copy } = staged.state;
-      claim.copy = copy;
-      await claim.update({ ...newRecord(id, manifest), copy, manifest: staged.manifestHash });
-      return staged.moveIn(context);
-    });
-  }
-  try {
-    return await start(context, id, build);
-  } catch (error) {
-    throw hasCode(error, 'workspace_busy') ? exists(id) : error;
-  }
+    for (const part of PARTS) await runAsync(mkdir(stage, part));
+    const pins: [string, PinnedInput][] = [];
+    const known = new Map<string, Map<string, string>>();
+    for (const [name, input] of inputs) {
+      const hashes = new Map<string, string>();
+      const pinned = await pin({ stage, manifest, name, input, watch, hashes }, hidden);
+      pins.push([name, pinned]);
+      known.set(name, hashes.set('', pinned.sha256));
+    }
+    const text = toStored({ ...manifest, inputs: Object.fromEntries(pins) });
+    const staged = await RunDirectory.complete(context, stage, id, text, { status: 'running' });
+    await runAsync(indexCopies(staged, known, watch.signal));
+    return staged;
+  });
+}
+
+export function fork(claim: Claim, parent: RunDirectory, options: ForkOptions): Promise<Workspace> {
+  const { id = newId() } = options;
+  // Its own id would wait for the claim that this call runs under.
+  if (id === parent.id) throw exists(id);
+  return startNew(claim.context, id, options, (stage) =>
+    copyRun(claim, parent, stage, id, options),
+  );
 }
 
 async function authorize(manifest: PinnedManifest, options: ResumeOptions): Promise<void> {
@@ -148,12 +184,12 @@ async function fromCheckpoint(claim: Claim, record: RunRecord, options: ResumeOp
     const message = `A run "${id}" of another store has its directory beneath ${context.dir}. Resume under another dir.`;
     throw new RootguardError('workspace_exists', message, { id });
   }
-  const index = await readIndex(context, id, record.checkpoint, options.signal);
-  await authorize(parseManifest(index.manifest, id), options);
+  const history = await History.load(context, id, record.checkpoint, options.signal);
+  await authorize(parseManifest(history.latest.manifest, id), options);
   // The lease keeps other machines from changing the checkpoint while it is read.
   await claim.update();
   return withStaging(context, id, 'run', async (stage) => {
-    const staged = await restore(context, record, index, stage, options);
+    const staged = await unpackRun(context, record, history, stage, options);
     // From now on a resume uses this directory and not the checkpoint.
     await runAsync(flushTree(stage));
     await takeOver(claim, staged, options, () => setAside(context, record, stage));
@@ -177,7 +213,7 @@ export async function resume(
   return start(context, id, async (claim) => {
     const record = existing(claim.record, id);
     await clearStaging(context, id);
-    const run = await RunDirectory.open(context, record, recoverRepin);
+    const run = await RunDirectory.open(context, record, recover);
     if (!run) return fromCheckpoint(claim, record, options);
     try {
       await authorize(parseManifest(run.manifestText, id), options);

@@ -1,8 +1,7 @@
 // A run in the hands of its controller.
 import { hasCode } from '../errors.js';
 import { Guard } from '../guard/guard.js';
-import { runAsync } from '../native/task.js';
-import { invalidOption, readOptions, SIGNAL } from '../options.js';
+import { invalidOption, kind, readOptions, SIGNAL } from '../options.js';
 import { Root } from '../root.js';
 import type {
   Command,
@@ -13,7 +12,7 @@ import type {
   SpawnOptions,
 } from '../sandbox/types.js';
 import { applyChanges, readApplyOptions } from './changes/apply.js';
-import { changesOf, readChangesOptions } from './changes/changes.js';
+import { readChangesOptions } from './changes/changes.js';
 import { commitChanges, readCommitOptions } from './changes/commit.js';
 import { mergeSource, repin } from './changes/merge.js';
 import type {
@@ -26,11 +25,22 @@ import type {
   Merged,
 } from './changes/types.js';
 import { checkpoint } from './checkpoint/checkpoint.js';
-import type { Checkpoint } from './checkpoint/types.js';
-import { checkpointOf, deliveryOf } from './delivery/artifacts.js';
+import { readForkOptions } from './checkpoint/fork.js';
+import { checkpointOf, checkpointsOf, REF } from './checkpoint/refs.js';
+import { restore } from './checkpoint/restore.js';
+import { showChanges } from './checkpoint/since.js';
+import type {
+  Checkpoint,
+  CheckpointInfo,
+  CheckpointOptions,
+  ForkOptions,
+  Restored,
+} from './checkpoint/types.js';
+import { previousRef } from './checkpoint/undo.js';
+import { deliveryOf } from './delivery/artifacts.js';
 import { deliver, pinOf } from './delivery/deliver.js';
 import type { DeliverOptions, Delivery } from './delivery/types.js';
-import { inputOf } from './inputs/baseline.js';
+import { inputOf } from './inputs/pinned.js';
 import { inputAgain } from './inputs/repin.js';
 import { deferStreamErrors } from './inputs/streams.js';
 import { rulesOf } from './manifest/manifest.js';
@@ -41,8 +51,16 @@ import { Commands } from './run/commands.js';
 import type { RunDirectory } from './run/directory.js';
 import { Lifecycle } from './run/lifecycle.js';
 import { messageOf } from './run/store-client.js';
-import { checkWatch } from './run/tracker.js';
+import { checkWatch, WATCH } from './run/tracker.js';
 import type { Status, Watch } from './run/types.js';
+
+type Fork = (claim: Claim, parent: RunDirectory, options: ForkOptions) => Promise<Workspace>;
+
+const LONGEST_LABEL = 200;
+const LABEL = kind(
+  `a string of at most ${LONGEST_LABEL} characters`,
+  (value) => typeof value === 'string' && value.length <= LONGEST_LABEL,
+);
 
 /** One run: its directory, and the calls that take it from inputs to a delivery. */
 export class Workspace {
@@ -54,17 +72,20 @@ export class Workspace {
   readonly #run: RunDirectory;
   readonly #commands: Commands;
   readonly #lifecycle: Lifecycle;
+  readonly #fork: Fork;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(claim: Claim, run: RunDirectory, hidden: string[]) {
+  constructor(claim: Claim, run: RunDirectory, hidden: string[], fork: Fork) {
     const rules = rulesOf(run.manifest);
     const guard = Guard.open(run.guard.path, rules);
     this.id = run.id;
     this.path = guard.path;
     this.root = new Root(guard);
     this.#run = run;
+    this.#fork = fork;
     this.#commands = new Commands(run, hidden);
+    run.index.activity = () => this.#commands.activity;
     this.#lifecycle = new Lifecycle(claim, run, (why) => {
       guard.seal(why);
       return this.#commands.stop();
@@ -151,8 +172,8 @@ export class Workspace {
   /** How `work/NAME` differs from the editable input as it was pinned or last applied. */
   async changes(name: string, options?: ChangesOptions): Promise<Changes> {
     const how = readChangesOptions(options);
-    return this.#lifecycle.withClaim('show changes', () =>
-      runAsync(changesOf(this.#run, name, how)),
+    return this.#lifecycle.withClaim('show changes', (claim) =>
+      showChanges(claim, this.#run, name, how),
     );
   }
 
@@ -187,14 +208,52 @@ export class Workspace {
     );
   }
 
-  /** Stores the run and its progress, so that it can be resumed without its directory. */
-  async checkpoint(options: Watch = {}): Promise<Checkpoint> {
-    checkWatch(options, 'checkpoint');
-    const watch = this.#lifecycle.withRunSignal(options);
+  /** Stores the run and its progress, to restore, to fork from, or to resume without the directory. */
+  async checkpoint(options?: CheckpointOptions): Promise<Checkpoint> {
+    const given = readOptions(options, { label: LABEL, ...WATCH }, 'checkpoint');
+    const watched = this.#lifecycle.withRunSignal(given);
     const stored = await this.#lifecycle.withClaim('checkpoint', (claim) =>
-      checkpoint(claim, this.#run, watch),
+      checkpoint(claim, this.#run, watched),
     );
     return checkpointOf(this.id, stored);
+  }
+
+  /** The checkpoints that the run keeps, oldest first. */
+  checkpoints(): Promise<CheckpointInfo[]> {
+    return this.#lifecycle.withClaim('list checkpoints', async ({ record }) =>
+      checkpointsOf(this.id, record?.checkpoint),
+    );
+  }
+
+  /** Ends the run's commands, takes a checkpoint, and brings the run back to the checkpoint `ref`. */
+  async restore(ref: string, options?: Watch): Promise<Restored> {
+    if (!REF.accepts(ref)) throw invalidOption('ref', REF.wanted);
+    return this.#restore(ref, readOptions(options, WATCH, 'restore'));
+  }
+
+  /** Restores the newest checkpoint whose files differ from the run's. Each call goes further back. */
+  async undo(options?: Watch): Promise<Restored> {
+    return this.#restore(undefined, readOptions(options, WATCH, 'undo'));
+  }
+
+  #restore(ref: string | undefined, options: Watch): Promise<Restored> {
+    const lifecycle = this.#lifecycle;
+    const watch = lifecycle.withRunSignal(options);
+    const hooks = {
+      endCommands: () => this.#commands.endAll(),
+      fail: (error: unknown) => lifecycle.stopInBackground('failed', error),
+    };
+    return lifecycle.withClaim('restore', async (claim) => {
+      if (this.status !== 'running') throw lifecycle.cannot('restore');
+      const chosen = ref ?? (await previousRef(claim, this.#run, watch.signal));
+      return restore(claim, this.#run, chosen, hooks, watch);
+    });
+  }
+
+  /** Starts a run of its own with this one's manifest, pins, files and progress. */
+  async fork(options?: ForkOptions): Promise<Workspace> {
+    const watched = this.#lifecycle.withRunSignal(readForkOptions(options));
+    return this.#lifecycle.withClaim('fork', (claim) => this.#fork(claim, this.#run, watched));
   }
 
   /** Stops a running run as `cancelled`. It can be resumed. */

@@ -6,22 +6,7 @@ import { expect, test } from 'vitest';
 import { isWindows } from '../support/platform.js';
 import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';
 import { coded, inDays, setUp } from './set-up.js';
-
-function storedOf(dir, { id }) {
-  const folder = join(dir, 'store', id, 'checkpoints');
-  return new Map(
-    fs
-      .readdirSync(folder)
-      .map((name) => [join(folder, name), fs.statSync(join(folder, name)).size]),
-  );
-}
-
-const total = (entries) => [...entries].reduce((sum, [, size]) => sum + size, 0);
-
-async function lose(ws) {
-  await ws.close();
-  fs.rmSync(ws.path, { recursive: true });
-}
+import { lose, storedOf, total } from './states.js';
 
 test.skipIf(isWindows)(
   'links, FIFOs, hard links and denied names neither hang nor leak',
@@ -84,7 +69,10 @@ test('only what changed is sent, and what is no longer needed goes', async () =>
   const small = Object.fromEntries(
     Array.from({ length: 50 }, (_, i) => [`work/small/${i}`, randomBytes(20_000)]),
   );
-  const ws = await create({ inputs: { large: { data: large, editable: true } } }, small);
+  const ws = await create(
+    { inputs: { large: { data: large, editable: true } }, maxCheckpoints: 1 },
+    small,
+  );
   await ws.checkpoint();
   const first = storedOf(dir, ws);
   expect(total(first)).toBeLessThan(large.length + 1_010_000);

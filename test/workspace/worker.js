@@ -1,8 +1,12 @@
 // The other process of the tests: node worker.js JOB SETTINGS
 import { once } from 'node:events';
 import fs from 'node:fs';
+
+import { join } from 'node:path';
+
 import { openWorkspaces } from 'rootguard';
 import { storeFrom } from '../store/describe.js';
+import { filesOfState } from './numbered.js';
 
 const { dir, store, ...settings } = JSON.parse(process.argv[3]);
 const workspaces = openWorkspaces({ dir, store: await storeFrom(store) });
@@ -54,6 +58,28 @@ const jobs = {
       const reaped = await workspaces.reap({ now: new Date(Date.now() + 365 * 86_400_000) });
       await say(reaped);
     }
+  },
+
+  /** Goes through numbered states. It says what it starts, and what it has been promised. */
+  async travel({ manifest }) {
+    const ws = await workspaces.create(manifest);
+    async function enter(state) {
+      fs.rmSync(join(ws.path, 'work/state'), { recursive: true, force: true });
+      for (const [path, data] of Object.entries(filesOfState(state)))
+        await ws.root.write(`work/state/${path}`, data, { durable: false });
+      await ws.saveProgress(state);
+    }
+    await enter(0);
+    const first = await ws.checkpoint({ label: '0' });
+    await ws.repin('order', { data: 'thirteen' });
+    await enter(1);
+    await say({ phase: 'checkpoint', refs: { 0: first.ref } });
+    const second = await ws.checkpoint({ label: '1' });
+    await say({ phase: 'fork', refs: { 0: first.ref, 1: second.ref } });
+    await ws.fork({ id: 'fork', from: first.ref });
+    await say({ phase: 'restore', forked: true });
+    await ws.restore(first.ref);
+    await say({ phase: 'end' });
   },
 
   /** A run's whole life. It says what it starts, and what it has been promised. */

@@ -4,10 +4,11 @@ import { RootguardError } from '../../errors.js';
 import { versionOf } from '../../files/version.js';
 import { toBytes } from '../../native/names.js';
 import { breathe, type Task } from '../../native/task.js';
-import { BOOLEAN, readOptions, SIGNAL } from '../../options.js';
+import { BOOLEAN, readOptions, SIGNAL, STRING } from '../../options.js';
 import { unifiedDiff } from '../../text/diff.js';
 import { joinPaths } from '../../tree/entry.js';
 import { type Leaf, openListed } from '../../tree/hash.js';
+import { readIgnored } from '../inputs/pin-record.js';
 import type { RunDirectory } from '../run/directory.js';
 import { Comparison, type Difference, digestOfDifferences, gitMode } from './comparison.js';
 import { sensitiveIn } from './sensitive.js';
@@ -17,7 +18,7 @@ const LARGEST_COMPARED = 64 * 1024 * 1024;
 const LONGEST_DIFF = 256 * 1024 * 1024;
 
 export function readChangesOptions(options: ChangesOptions | undefined): ChangesOptions {
-  return readOptions(options, { ignored: BOOLEAN, signal: SIGNAL }, 'changes');
+  return readOptions(options, { ignored: BOOLEAN, since: STRING, signal: SIGNAL }, 'changes');
 }
 
 export function stillChanging(place: string): RootguardError {
@@ -46,7 +47,7 @@ export function* describerOf(
   const { baseline, differences } = comparison;
   const { name, pin, record } = baseline;
   const all = [...differences, ...others];
-  const given = all.length > 0 ? (yield* comparison.given()).values() : [];
+  const given = all.length > 0 ? (yield* readIgnored(baseline.run, name, record)).links : [];
   const leaves = [...all.map(({ after }) => after), ...given];
   const isSensitive = sensitiveIn(baseline, [...record.autoRun, ...autoRun], leaves);
   return ({ path, before, after }) => ({
@@ -57,7 +58,25 @@ export function* describerOf(
   });
 }
 
-function* diffOf({ baseline, differences, place, signal }: Comparison): Task<string> {
+/** The differences to show, and how to read what each was before. */
+export interface Shown {
+  comparison: Comparison;
+  differences: Difference[];
+  readBefore(leaf: Leaf): Task<Buffer>;
+}
+
+function* againstBaseline(run: RunDirectory, name: string, signal?: AbortSignal): Task<Shown> {
+  const comparison = yield* Comparison.of(run, name, signal);
+  const { baseline, differences } = comparison;
+  return {
+    comparison,
+    differences,
+    readBefore: (leaf) => bytesAt(run, leaf, baseline.placeOf(leaf)),
+  };
+}
+
+function* diffOf({ comparison, differences, readBefore }: Shown): Task<string> {
+  const { baseline, place, signal } = comparison;
   const { run, name, record } = baseline;
   const format = record.base?.objectFormat ?? 'sha1';
   let diff = '';
@@ -69,7 +88,7 @@ function* diffOf({ baseline, differences, place, signal }: Comparison): Task<str
       diff += unifiedDiff(shown, before ? Buffer.of(0) : null, after ? Buffer.of(0, 0) : null);
       continue;
     }
-    const old = before ? yield* bytesAt(run, before, baseline.placeOf(before)) : null;
+    const old = before ? yield* readBefore(before) : null;
     const now = after ? yield* bytesAt(run, after, joinPaths(place, path)) : null;
     const modes = { before: before && gitMode(before), after: after && gitMode(after) };
     // To git, a file that becomes a link is deleted and then added.
@@ -90,20 +109,21 @@ export function* changesOf(
   run: RunDirectory,
   name: string,
   options: ChangesOptions,
+  compare = (): Task<Shown> => againstBaseline(run, name, options.signal),
 ): Task<Changes> {
   for (let tries = 1; ; tries++) {
-    const comparison = yield* Comparison.of(run, name, options.signal);
-    const { differences } = comparison;
+    const shown = yield* compare();
+    const { comparison, differences } = shown;
     let diff: string;
     try {
-      diff = yield* diffOf(comparison);
+      diff = yield* diffOf(shown);
     } catch (error) {
       // The diff has to show the very bytes that the digest stands for.
       if (tries === MOST_TRIES || !(error instanceof RootguardError)) throw error;
       continue;
     }
     return {
-      files: differences.map(yield* describerOf(comparison)),
+      files: differences.map(yield* describerOf(comparison, differences)),
       diff,
       digest: digestOfDifferences(differences),
       ...(options.ignored && { ignored: yield* comparison.ignoredTops() }),

@@ -1,16 +1,20 @@
 // How an editable input's copy differs from its baseline.
 import { createHash } from 'node:crypto';
-import { RootguardError } from '../../errors.js';
+import { RootguardError, systemError } from '../../errors.js';
 import { isInDotGit } from '../../git/names.js';
 import type { Guard } from '../../guard/guard.js';
+import { under } from '../../guard/spelling.js';
 import { toBytes } from '../../native/names.js';
 import type { Task } from '../../native/task.js';
-import { inDirectory, isExecutable, reclaimAlong, typeAt } from '../../tree/entry.js';
+import { inDirectory, isExecutable, joinPaths } from '../../tree/entry.js';
 import { byPath, hashEntries, type Leaf, type Measured } from '../../tree/hash.js';
-import { hashTree } from '../../tree/survey.js';
-import { Baseline, inputOf } from '../inputs/baseline.js';
+import { Pace } from '../../tree/pace.js';
+import { diffTrees, leafAt } from '../../tree/snapshot.js';
+import type { KnownHashes } from '../../tree/view.js';
+import { Baseline } from '../inputs/baseline.js';
 import { hasSameContent } from '../inputs/pending.js';
 import { readIgnored } from '../inputs/pin-record.js';
+import { inputOf } from '../inputs/pinned.js';
 import type { RunDirectory } from '../run/directory.js';
 import { Tracker, UNLIMITED } from '../run/tracker.js';
 import { type CopyListing, changeableIn, listCopy } from './copy.js';
@@ -55,29 +59,45 @@ export function digestOfDifferences(differences: readonly Difference[]): string 
 
 export class Comparison {
   readonly place: string;
+  readonly signal: AbortSignal | undefined;
   /** In order of path. What is protected is not looked at, on either side. */
   differences: Difference[] = [];
-  listing: CopyListing = { entries: [], ignored: [], repositories: [], withheld: [] };
   /** Files that are ignored no longer, but have not changed. They stay the user's own. */
   revealed: string[] = [];
   readonly #tracker: Tracker;
-  #given: Map<string, Leaf> | undefined;
   #ignored: IgnoredChange[] | undefined;
 
   private constructor(
     readonly baseline: Baseline,
-    readonly signal: AbortSignal | undefined,
+    readonly listing: CopyListing,
+    tracker: Tracker,
   ) {
     this.place = `work/${baseline.name}`;
-    this.#tracker = new Tracker('check', { signal }, baseline.run.manifest, baseline.name);
+    this.#tracker = tracker;
+    this.signal = tracker.watch.signal;
   }
 
+  /** A mount in the copy is an error, since what it covers would look deleted. */
   static *of(run: RunDirectory, name: string, signal?: AbortSignal): Task<Comparison> {
+    const comparison = yield* run.index.inOnePass(Comparison.despiteMounts(run, name, signal));
+    const [mount] = comparison.listing.mounts;
+    if (mount === undefined) return comparison;
+    const path = under(run.guard.path, joinPaths(comparison.place, mount));
+    throw systemError(
+      'EXDEV',
+      { syscall: 'scandir', path },
+      'it is a mount, which is never entered',
+    );
+  }
+
+  static *despiteMounts(run: RunDirectory, name: string, signal?: AbortSignal): Task<Comparison> {
     if (!inputOf(run, name).editable) {
       const message = `The input "${name}" has no copy to change. Pin it with editable: true.`;
       throw new RootguardError('invalid_state', message, { input: name });
     }
-    const comparison = new Comparison(yield* Baseline.of(run, name, { signal }), signal);
+    const baseline = yield* Baseline.of(run, name, { signal });
+    const tracker = new Tracker('check', { signal }, run.manifest, name);
+    const comparison = new Comparison(baseline, yield* listCopy(baseline, tracker), tracker);
     yield* comparison.#compare();
     return comparison;
   }
@@ -93,16 +113,6 @@ export class Comparison {
     return new Tracker('check', { signal: this.signal }, { ...UNLIMITED, maxEntries }, name);
   }
 
-  *#leaves(): Task<Leaf[]> {
-    const { baseline, place } = this;
-    const { guard } = baseline.run;
-    yield* reclaimAlong(guard, place);
-    if ((yield* typeAt(guard, place)) !== 'd')
-      return yield* hashTree(guard, place, {}, this.#tracker);
-    this.listing = yield* this.inCopy((copy) => listCopy(baseline, copy, this.#tracker));
-    return yield* this.#hash(this.listing.entries);
-  }
-
   #hash(entries: readonly Measured[]): Task<Leaf[]> {
     this.#tracker.expect(entries);
     return this.inCopy((copy) => hashEntries(copy, entries, this.#tracker.advance));
@@ -111,10 +121,13 @@ export class Comparison {
   *#compare(): Task<void> {
     const { baseline } = this;
     const isChangeable = changeableIn(baseline.run.scope, baseline.name);
-    const now = new Map((yield* this.#leaves()).map((leaf) => [leaf.path, leaf]));
+    const { tree } = this.listing;
+    const unlike = (yield* diffTrees(baseline.contents.tree, tree)).map(({ path }) => path);
+    const pace = new Pace();
     const found: Difference[] = [];
-    for (const path of new Set([...baseline.leaves.keys(), ...now.keys()])) {
-      const pair: Difference = { path, before: baseline.leaves.get(path), after: now.get(path) };
+    for (const path of new Set(['', ...unlike, ...baseline.applied.keys()])) {
+      if (pace.isDue) yield* pace.pause();
+      const pair: Difference = { path, before: baseline.at(path), after: leafAt(tree, path) };
       if (!differs(pair) || !isChangeable((pair.after ?? pair.before) as Leaf)) continue;
       if (!pair.before) pair.replaces = (yield* this.given()).get(path);
       if (pair.replaces && hasSameContent(pair.replaces, pair.after)) this.revealed.push(path);
@@ -139,13 +152,12 @@ export class Comparison {
   /** The ignored files and links that the copy was given. */
   *given(): Task<ReadonlyMap<string, Leaf>> {
     const { run, name, record } = this.baseline;
-    this.#given ??= yield* readIgnored(run, name, record);
-    return this.#given;
+    return (yield* readIgnored(run, name, record)).leaves;
   }
 
   /** The ignored files and links that are new or changed, and are not among the differences. */
   *ignored(): Task<IgnoredChange[]> {
-    const tops = new Set(this.listing.ignored.map(({ path }) => path));
+    const tops = new Set(this.listing.ignored);
     if (tops.size === 0) return [];
     const given = yield* this.given();
     this.#ignored ??= yield* this.inCopy((copy) =>
@@ -186,4 +198,18 @@ export class Comparison {
     const message = `${this.place} has changed since those changes were shown. Review them again.`;
     throw new RootguardError('version_conflict', message, { path: this.place, expected, actual });
   }
+}
+
+/** Fills a new run's index from the `hashes` that pinning found, so that no file is read again. */
+export function* indexCopies(
+  run: RunDirectory,
+  hashes: ReadonlyMap<string, ReadonlyMap<string, string>>,
+  signal: AbortSignal | undefined,
+): Task<void> {
+  const known: KnownHashes = (path) => {
+    const [part = '', name = ''] = path.split('/', 2);
+    return hashes.get(name)?.get(path.slice(part.length + name.length + 2));
+  };
+  for (const [name, { editable }] of Object.entries(run.manifest.inputs))
+    if (editable) yield* run.index.inOnePass(Comparison.of(run, name, signal), known);
 }

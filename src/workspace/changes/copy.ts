@@ -8,11 +8,12 @@ import { isTemporary } from '../../guard/temporary.js';
 import { fromBytes } from '../../native/names.js';
 import type { Task } from '../../native/task.js';
 import { joinPaths } from '../../tree/entry.js';
-import { type Measured, measure } from '../../tree/hash.js';
-import { type LevelEntry, walkByLevel } from '../../tree/levels.js';
+import { nodeAt, type TreeNode } from '../../tree/snapshot.js';
 import type { EntryFilter } from '../../tree/survey.js';
+import { filterBeneath, type ViewFilter } from '../../tree/view.js';
 import type { Baseline } from '../inputs/baseline.js';
 import { GitIgnores, isInVirtualenv, pinnedRules } from '../inputs/ignore.js';
+import type { Pinned } from '../inputs/pinned.js';
 import { scopeOfInput } from '../inputs/source.js';
 import type { Tracker } from '../run/tracker.js';
 
@@ -20,14 +21,15 @@ const LARGEST_IGNORE_FILE = 1024 * 1024;
 
 /** Paths are relative to the copy. */
 export interface CopyListing {
-  /** Files, links and directories that count. */
-  entries: Measured[];
+  /** The files, links and directories that count, or the one file that the copy is. */
+  tree: TreeNode | undefined;
   /** The topmost ignored entries, and the repositories that the run itself made. */
-  ignored: LevelEntry[];
+  ignored: string[];
   /** The paths of the repositories that were made at pinning and are still there. */
   repositories: string[];
   /** New entries that a rule keeps from ever being applied, and special files. */
   withheld: string[];
+  mounts: string[];
 }
 
 /** Whether the rules let the agent change an entry of the copy, or something beneath it. */
@@ -41,55 +43,86 @@ export function changeableIn(run: Scope, name: string): EntryFilter {
 }
 
 /** An ignore file that is too large, or closed to its owner, ignores nothing. That hides no change. */
-function* readIgnoreFiles(top: Guard, level: readonly LevelEntry[], into: GitIgnores): Task<void> {
-  const files = level.filter(({ name, type }) => name === IGNORE_FILE && type === 'f');
-  const texts = yield* direct.attemptAll(
-    files.map(({ path }) => direct.readFile(top, path, { maxBytes: LARGEST_IGNORE_FILE })),
-  );
-  for (const [i, text] of texts.entries()) {
-    if (!failed(text)) into.add((files[i] as LevelEntry).parent, fromBytes(text));
-    else if (!text.isMissing && !['EFBIG', 'EACCES'].includes(text.code)) throw text.toError();
-  }
+function* readIgnoreFile(run: Guard, path: string): Task<string | undefined> {
+  const text = yield* direct.readFile(run, path, { maxBytes: LARGEST_IGNORE_FILE }).attempt();
+  if (!failed(text)) return fromBytes(text);
+  if (text.isMissing || text.isLink || ['EFBIG', 'EACCES'].includes(text.code)) return undefined;
+  throw text.toError();
 }
 
-/** `top` is on the copy. A path is ignored only if the pinned rules and the present ones agree. */
-export function* listCopy(baseline: Baseline, top: Guard, tracker: Tracker): Task<CopyListing> {
-  const { run, name, pin, record, leaves, pinned, directories } = baseline;
+/** Ends a snapshot whose filter was made from an ignore file that has changed since. */
+class RulesChanged extends Error {}
+
+/** A path is ignored only if the pinned rules and the present ones agree. */
+function* filterOf(baseline: Baseline): Task<ViewFilter> {
+  const { run, name, pin, record, pinned, directories } = baseline;
   const isChangeable = changeableIn(run.scope, name);
   const wasIgnored = yield* pinnedRules(pin.ignore, record);
   // Format 1 has no record of the ignored files, without which none may be revealed.
   const present =
     pin.ignore === 'git' && record.format > 1 ? yield* GitIgnores.of(record.areas) : undefined;
-  const tracked = new Set(record.tracked);
+  const others = new Set([...record.tracked, ...writtenIn(baseline)]);
   const made = new Set(pin.repositories?.map((path) => joinPaths(path, DOT_GIT)) ?? [DOT_GIT]);
   const isKnown: EntryFilter = ({ path, type }) =>
     type === 'd'
       ? directories.has(path) || made.has(`${path}/${DOT_GIT}`)
-      : leaves.has(path) || pinned.has(path) || tracked.has(path);
+      : pinned.has(path) || others.has(path);
   const isIgnored: EntryFilter = (entry) =>
     wasIgnored(entry) && (!present || present.ignores(entry) || isInVirtualenv(record, entry.path));
+  const texts = new Map<string, string | undefined>();
 
-  const counted: LevelEntry[] = [];
-  const listing: CopyListing = { entries: [], ignored: [], repositories: [], withheld: [] };
-  yield* walkByLevel(top, { reclaim: true, sameMount: true }, function* (level) {
-    if (present) yield* readIgnoreFiles(top, level, present);
-    const entered = new Set<string>();
-    for (const entry of level) {
-      const { path, type } = entry;
-      if (isTemporary(entry.name)) continue;
-      if (made.has(path)) listing.repositories.push(entry.parent);
-      else if (isInDotGit(entry.name)) listing.ignored.push(entry);
-      else if (!isKnown(entry) && isIgnored(entry)) listing.ignored.push(entry);
-      else if (!'dfl'.includes(type) || !isChangeable(entry)) {
-        if (!isKnown(entry)) listing.withheld.push(path);
-      } else {
-        tracker.count();
-        counted.push(entry);
-        if (type === 'd') entered.add(path);
-      }
-    }
-    return entered;
+  return filterBeneath(`work/${name}`, {
+    *enter(directory, entries) {
+      if (!present) return;
+      const hasOne = entries.some(({ name, type }) => name === IGNORE_FILE && type === 'f');
+      const path = `work/${name}/${joinPaths(directory, IGNORE_FILE)}`;
+      const text = hasOne ? yield* readIgnoreFile(run.guard, path) : undefined;
+      if (texts.has(directory) && texts.get(directory) !== text) throw new RulesChanged();
+      if (!texts.has(directory) && text !== undefined) present.add(directory, text);
+      texts.set(directory, text);
+    },
+    judge(path, type) {
+      const entry = { path, type };
+      const last = path.slice(path.lastIndexOf('/') + 1);
+      if (isTemporary(last)) return false;
+      if (made.has(path)) return 'repository';
+      if (isInDotGit(last) || (!isKnown(entry) && isIgnored(entry))) return 'ignored';
+      if ('dfl'.includes(type) && isChangeable(entry)) return true;
+      return !isKnown(entry) && 'withheld';
+    },
   });
-  listing.entries = yield* measure(top, counted, true);
-  return listing;
+}
+
+function writtenIn({ applied }: Baseline): string[] {
+  return [...applied].flatMap(([path, leaf]) => (leaf ? path : []));
+}
+
+/** For each pin, its copy's filter and the applied paths that it was made with. */
+const filters = new WeakMap<Pinned, { filter: ViewFilter; written: string }>();
+
+export function* listCopy(baseline: Baseline, tracker: Tracker): Task<CopyListing> {
+  const { run, name, contents } = baseline;
+  const place = `work/${name}`;
+  const written = writtenIn(baseline).join('\0');
+  const last = filters.get(contents);
+  const filter = last?.written === written ? last.filter : yield* filterOf(baseline);
+  filters.set(contents, { filter, written });
+  // `work` and the copy itself are no entries of the input.
+  const found = (entries: number, bytes: number): void => tracker.found(entries - 2, bytes);
+  try {
+    const { tree, noted } = yield* run.index.snapshot(filter, { found, advance: tracker.advance });
+    const having = (wanted: string): string[] =>
+      noted.filter(({ note }) => note === wanted).map(({ path }) => path.slice(place.length + 1));
+    return {
+      tree: nodeAt(tree, place),
+      ignored: having('ignored'),
+      repositories: having('repository').map((path) => path.slice(0, -DOT_GIT.length - 1)),
+      withheld: having('withheld'),
+      mounts: having('mount'),
+    };
+  } catch (error) {
+    if (!(error instanceof RulesChanged)) throw error;
+    filters.delete(contents);
+    return yield* listCopy(baseline, tracker);
+  }
 }

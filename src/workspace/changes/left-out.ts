@@ -1,21 +1,23 @@
 import { directoriesAbove } from '../../files/place.js';
 import { isInDotGit } from '../../git/names.js';
-import type { Task } from '../../native/task.js';
-import type { EntryFilter } from '../../tree/survey.js';
-import type { RunDirectory } from '../run/directory.js';
-import { Comparison } from './comparison.js';
+import type { Comparison } from './comparison.js';
 import { topOf } from './ignored.js';
 
+export interface LeftOut {
+  tops: ReadonlySet<string>;
+  /** What was moved beneath one of those and still counts, with the directories above it. */
+  moved: ReadonlySet<string>;
+}
+
 /** What a checkpoint leaves out of a copy: ignored paths, and the user's own that are no longer ignored. */
-export function* leftOutOf(
-  run: RunDirectory,
-  name: string,
-  signal?: AbortSignal,
-): Task<EntryFilter> {
-  const { listing, revealed, differences } = yield* Comparison.of(run, name, signal);
-  const ignored = listing.ignored.map(({ path }) => path).filter((path) => !isInDotGit(path));
-  const tops = new Set([...ignored, ...revealed]);
-  const changed = differences.flatMap(({ after }) => after?.path ?? []);
-  const moved = new Set([...changed, ...directoriesAbove(changed)]);
-  return ({ path }) => !moved.has(path) && topOf(tops, path) !== undefined;
+export function leftOutOf({ listing, revealed, differences }: Comparison): LeftOut {
+  const tops = new Set([...listing.ignored.filter((path) => !isInDotGit(path)), ...revealed]);
+  const changed = differences.flatMap(({ path, after }) =>
+    after && topOf(tops, path) ? path : [],
+  );
+  return { tops, moved: new Set([...changed, ...directoriesAbove(changed)]) };
+}
+
+export function isLeftOut({ tops, moved }: LeftOut, path: string): boolean {
+  return !moved.has(path) && topOf(tops, path) !== undefined;
 }

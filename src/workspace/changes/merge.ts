@@ -11,10 +11,11 @@ import { inDirectory, joinPaths, makeLink, typeAt } from '../../tree/entry.js';
 import type { Leaf } from '../../tree/hash.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
+import { nodeAt } from '../../tree/snapshot.js';
 import { hashTree, survey } from '../../tree/survey.js';
-import { inputOf } from '../inputs/baseline.js';
 import { hasSameContent } from '../inputs/pending.js';
 import type { PinnedTree } from '../inputs/pin-directory.js';
+import { inputOf } from '../inputs/pinned.js';
 import { type Carrier, inputAgain, replacePin } from '../inputs/repin.js';
 import type { Input, PinnedInput } from '../manifest/types.js';
 import type { Claim } from '../run/claim.js';
@@ -97,9 +98,9 @@ class Merger implements Carrier {
       this.#tracker.advance();
       yield* this.#mergeOne(stage, each, theirs.get(each.path));
     }
-    const kept = new Set(this.comparison.listing.entries.map(({ path }) => path));
+    const { tree } = this.comparison.listing;
     const emptied = directoriesAbove(deletions.map(({ path }) => path)).filter(
-      (path) => !kept.has(path),
+      (path) => !nodeAt(tree, path),
     );
     yield* removeEmpty(
       stage,

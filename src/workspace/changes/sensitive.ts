@@ -75,7 +75,7 @@ function destinationOf(
 
 /** `autoRun` is what git's configuration names, and `others` are leaves besides the baseline's. */
 export function sensitiveIn(
-  { leaves, pin }: Baseline,
+  baseline: Baseline,
   autoRun: readonly string[],
   others: Iterable<Link | undefined>,
 ): (path: string, isLink: boolean) => boolean {
@@ -87,14 +87,16 @@ export function sensitiveIn(
       (top) => isAtOrBeneath(path, top) || (isLink && isAtOrBeneath(top, path)),
     );
   };
-  const links = [...leaves.values(), ...others].filter(
+  const links = [...baseline.links, ...others].filter(
     (each) => each?.target !== undefined,
   ) as Link[];
   for (let round = 0, size = -1; round < MOST_LINKS && named.size > size; round++) {
     size = named.size;
     for (const link of links) {
       const from = plain(link.path);
-      const to = isSensitive(from, true) ? destinationOf(link, pin.origin?.path) : undefined;
+      const to = isSensitive(from, true)
+        ? destinationOf(link, baseline.pin.origin?.path)
+        : undefined;
       if (to === undefined) continue;
       const beneath = [...named].filter((top) => top.startsWith(`${from}/`));
       for (const top of beneath) named.add(posix.join(to, top.slice(from.length + 1)));

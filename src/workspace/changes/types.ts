@@ -13,6 +13,8 @@ export interface Change {
 export interface ChangesOptions {
   /** Also looks beneath ignored paths, which takes longer. */
   ignored?: boolean | undefined;
+  /** The ref of a checkpoint to compare with, in place of the baseline. */
+  since?: string | undefined;
   signal?: AbortSignal | undefined;
 }
 

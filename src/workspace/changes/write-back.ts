@@ -14,6 +14,7 @@ import type { Leaf } from '../../tree/hash.js';
 import { inheritOwner, makeOwnedDirectories } from '../../tree/owner.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
+import { nodeAt } from '../../tree/snapshot.js';
 import { hashTree } from '../../tree/survey.js';
 import { hasSameContent } from '../inputs/pending.js';
 import { type Comparison, changesMode } from './comparison.js';
@@ -98,11 +99,9 @@ export class WriteBack {
 
   /** Removes the directories that deletions have emptied, unless the copy still has them. */
   *#prune(deletions: readonly Step[], others: readonly string[]): Task<void> {
-    const kept = new Set(
-      this.comparison.listing.entries.filter(({ type }) => type === 'd').map(({ path }) => path),
-    );
+    const { tree } = this.comparison.listing;
     const emptied = directoriesAbove(deletions.map(({ path }) => path)).filter(
-      (path) => !kept.has(path),
+      (path) => nodeAt(tree, path)?.type !== 'd',
     );
     yield* removeEmpty(this.source, [...others, ...emptied].sort().reverse());
     for (const path of [...others, ...emptied]) this.#directories.delete(path);

@@ -1,137 +1,175 @@
-// Storing a run. Only contents that the last checkpoint's packs lack are sent.
-import { hash } from 'node:crypto';
-import { hasCode } from '../../errors.js';
-import { isTemporary } from '../../guard/temporary.js';
+// Storing a run as a layer over its last checkpoint, and pruning the oldest.
+import { isDeepStrictEqual } from 'node:util';
 import { runAsync, type Task } from '../../native/task.js';
-import { hashEntries, type Leaf, type Measured, totalSize } from '../../tree/hash.js';
-import { type EntryFilter, survey } from '../../tree/survey.js';
-import { leftOutOf } from '../changes/left-out.js';
-import { APPLIED, checkPin } from '../inputs/baseline.js';
-import { PINS } from '../inputs/pin-record.js';
+import type { Leaf } from '../../tree/hash.js';
+import { Pace } from '../../tree/pace.js';
+import {
+  type DirectoryNode,
+  diffTrees,
+  isSameContent,
+  type LeafNode,
+  leafOf,
+  type NodeChange,
+  nodeAt,
+  TreeEditor,
+  type TreeNode,
+} from '../../tree/snapshot.js';
+import { DEFAULT_MAX_CHECKPOINTS, newKey } from '../manifest/manifest.js';
 import type { Claim } from '../run/claim.js';
-import { MANIFEST, type RunDirectory } from '../run/directory.js';
+import type { RunDirectory } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
-import { drain, readObject } from '../run/objects.js';
-import { publish, sweep } from '../run/publish.js';
-import { checkpointedAt, type StoredCheckpoint } from '../run/record.js';
-import { STATE } from '../run/state.js';
+import { deleteUnneeded, listObjects, publish } from '../run/publish.js';
+import {
+  checkpointedAt,
+  checkpointsIn,
+  layersIn,
+  type RunRecord,
+  type StoredCheckpoint,
+} from '../run/record.js';
 import { Tracker } from '../run/tracker.js';
-import type { Watch } from '../run/types.js';
+import { dropLostPacks, foldBases, repack, unlessCorrupt } from './compact.js';
+import { type Contents, snapshotRun } from './contents.js';
+import { History, histories, historyOf } from './history.js';
+import type { Layer } from './layer.js';
 import { Packer } from './packer.js';
-import { encodeIndex, type Pack, readBlobs, readIndex, soleBlob } from './packs.js';
+import type { CheckpointOptions } from './types.js';
 
-export interface CheckpointOptions extends Watch {
+export interface Storing extends CheckpointOptions {
   now?: number;
-  /** The directory is about to go, so stored packs are read back before they are relied on. */
+  /** The directory is about to go, so every byte is read, here and in the store. */
   isLast?: boolean;
+  /** For a restore: the checkpoint's key, and what it holds. */
+  key?: string;
+  contents?: Contents;
+  /** For a restore: runs beside the uploads, and gives a change to commit with the checkpoint. */
+  alongside?: () => Promise<Partial<RunRecord>>;
 }
 
-function* listRun(run: RunDirectory, tracker: Tracker, omitted: string[]): Task<Measured[]> {
-  const ignoring = new Map<string, EntryFilter>();
-  for (const [name, { editable }] of Object.entries(run.manifest.inputs))
-    if (editable) ignoring.set(name, yield* leftOutOf(run, name, tracker.watch.signal));
-  const belongs: EntryFilter = ({ path, type }) => {
-    const [part, name = '', ...rest] = path.split('/');
-    if (path === STATE || path === MANIFEST || isTemporary(path.slice(path.lastIndexOf('/') + 1)))
-      return false;
-    if (part === '.rootguard') return name === '' || [APPLIED, PINS].includes(`${part}/${name}`);
-    const isIgnored = part === 'work' && rest.length > 0 ? ignoring.get(name) : undefined;
-    if (isIgnored?.({ path: rest.join('/'), type })) return false;
-    if ('dfl'.includes(type) && !run.scope.at(path).denied) return true;
-    omitted.push(path);
-    return false;
+function isSameWithTime(a: TreeNode, b: TreeNode): boolean {
+  return isSameContent(a, b) && (a.type !== 'f' || a.mtimeMs === (b as LeafNode).mtimeMs);
+}
+
+function* filesToSend(history: History, changes: readonly NodeChange[]): Task<Leaf[]> {
+  const files: Leaf[] = [];
+  const pace = new Pace();
+  for (const { path, after } of changes) {
+    if (after?.type === 'f' && !history.packs.has(after.sha256)) files.push(leafOf(path, after));
+    if (pace.isDue) yield* pace.pause();
+  }
+  return files;
+}
+
+/** Sends the contents that the store lacks. Gives the tree as it was read, and its changes. */
+async function sendContents(
+  packer: Packer,
+  history: History,
+  tree: DirectoryNode,
+  hasLostPacks: boolean,
+): Promise<[DirectoryNode, NodeChange[]]> {
+  const changesTo = (to: DirectoryNode) =>
+    runAsync(diffTrees(history.latest.tree, to, isSameWithTime));
+  const changes = await changesTo(tree);
+  const suspects = hasLostPacks ? await runAsync(diffTrees(undefined, tree)) : changes;
+  const files = await runAsync(filesToSend(history, suspects));
+  packer.tracker.expect(files);
+  const differing = await packer.addFiles(files);
+  if (differing.size === 0) return [tree, changes];
+  const editor = new TreeEditor(tree);
+  for (const [path, found] of differing)
+    editor.set(path, found && { ...(nodeAt(tree, path) as LeafNode), ...found });
+  return [editor.tree, await changesTo(editor.tree)];
+}
+
+function* layerOf(run: RunDirectory, history: History, changes: NodeChange[]): Task<Layer> {
+  const { manifest, progress } = history.latest;
+  const value = run.state.progress;
+  const layer: Layer = {
+    manifest: run.manifestText === manifest ? undefined : run.manifestText,
+    progress: isDeepStrictEqual(value, progress) ? undefined : { value },
+    packs: [],
+    entries: new Map(),
   };
-  return yield* survey(run.guard, {
-    mount: (path) => omitted.push(path),
-    keep(entry) {
-      if (!belongs(entry)) return false;
-      tracker.count();
-      return true;
-    },
-  });
+  const pace = new Pace();
+  for (const { path, after } of changes) {
+    layer.entries.set(path, after);
+    if (pace.isDue) yield* pace.pause();
+  }
+  return layer;
 }
 
-function checkPins(run: RunDirectory, leaves: readonly Leaf[]): void {
-  const pins = new Map(Object.keys(run.manifest.inputs).map((name) => [name, [] as Leaf[]]));
-  for (const leaf of leaves) {
-    const [part, name = '', ...rest] = leaf.path.split('/');
-    if (part === 'inputs') pins.get(name)?.push({ ...leaf, path: rest.join('/') });
-  }
-  for (const [name, pinned] of pins) checkPin(run, name, pinned);
-}
+/** `last` is the checkpoint that `history` ends with. */
+async function upload(
+  packer: Packer,
+  history: History,
+  last: StoredCheckpoint | undefined,
+  [tree, changes]: [DirectoryNode, NodeChange[]],
+  { key = newKey(), label, now = Date.now() }: Storing,
+): Promise<Omit<StoredCheckpoint, 'omitted'>> {
+  const { run } = packer;
+  const most = run.manifest.maxCheckpoints ?? DEFAULT_MAX_CHECKPOINTS;
+  const layer = await runAsync(layerOf(run, history, changes));
+  const state = { tree, manifest: run.manifestText, progress: run.state.progress };
+  await runAsync(history.add(key, state, changes, most));
+  await repack(packer);
+  await packer.flush();
+  const stored = await packer.addLayer({ ...layer, packs: packer.made }, key);
 
-async function unlessCorrupt<T>(reading: Promise<T>): Promise<T | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if (hasCode(error, 'corrupt')) return undefined;
-    throw error;
-  }
-}
-
-/** The last checkpoint's packs that are there and at least half in use. */
-async function reusablePacks(
-  { context, id, record }: Claim,
-  needed: ReadonlySet<string>,
-  { signal, isLast }: CheckpointOptions,
-): Promise<Pack[]> {
-  const last = record?.checkpoint;
-  const index = last && (await unlessCorrupt(readIndex(context, id, last, signal)));
-  if (!index) return [];
-  const present = new Set(await context.store.collect((store) => store.list(id)));
-  const packs: Pack[] = [];
-  for (const pack of index.packs) {
-    const key = checkpointedAt(id, pack.key);
-    const blobs = pack.blobs.filter(({ sha256 }) => needed.has(sha256));
-    if (!present.has(key) || blobs.length === 0 || 2 * totalSize(blobs) < totalSize(pack.blobs))
-      continue;
-    if (isLast) {
-      const sole = soleBlob(pack);
-      const reading = sole ? drain(readObject(context, key, sole)) : readBlobs(context, id, pack);
-      if (!(await unlessCorrupt(reading.then(() => true)))) continue;
-    }
-    packs.push(pack);
-  }
-  return packs;
+  const earlier = checkpointsIn(last);
+  const pruned = earlier.splice(0, earlier.length + 1 - most);
+  const bases = [
+    ...(last?.bases ?? []),
+    ...pruned.map(({ key, size, sha256 }) => ({ key, size, sha256 })),
+  ];
+  return {
+    ...stored,
+    storedAt: isoTime(now),
+    label,
+    earlier,
+    bases: await foldBases(packer, bases),
+    packs: history.packs.all.map((pack) => pack.key),
+  };
 }
 
 export async function checkpoint(
   claim: Claim,
   run: RunDirectory,
-  options: CheckpointOptions,
+  options: Storing,
 ): Promise<StoredCheckpoint> {
-  const tracker = new Tracker('checkpoint', options, run.manifest);
-  const omitted: string[] = [];
-  if (claim.context.lease !== undefined) await claim.update();
-  const listed = await runAsync(listRun(run, tracker, omitted));
-  tracker.expect(listed);
-  const hashing = new Tracker('checkpoint', { signal: options.signal }, run.manifest);
-  const leaves = await runAsync(hashEntries(run.guard, listed, hashing.advance));
-  checkPins(run, leaves);
-  const files = leaves.filter(({ type }) => type === 'f');
-  const packs = await reusablePacks(claim, new Set(files.map(({ sha256 }) => sha256)), options);
+  const { context, id } = claim;
+  const { signal, isLast } = options;
+  if (context.lease !== undefined && !claim.isLeased) await claim.update();
+  if (isLast) {
+    run.index.doubt();
+    histories.delete(run);
+  }
+  const listing = listObjects(claim);
+  // It is awaited after the snapshot, which may fail first.
+  listing.catch(() => {});
+  const { tree, omitted } = options.contents ?? (await runAsync(snapshotRun(run, signal)));
+  const listed = await listing;
 
+  // If the store has lost a layer, no checkpoint can be built on it, and the history starts again.
+  const present = new Set(listed);
+  const newest = claim.record?.checkpoint ?? undefined;
+  const isThere = layersIn(newest).every(({ key }) => present.has(checkpointedAt(id, key)));
+  const loaded = isThere && (await unlessCorrupt(historyOf(context, run, newest, signal)));
+  const [history, last] = loaded ? [loaded, newest] : [new History(context, id), undefined];
+
+  // The history runs ahead of the record from here on, so after a failure it is loaded again.
+  histories.delete(run);
+  const hasLostPacks = await dropLostPacks(history.packs, present, isLast);
+  const tracker = new Tracker('checkpoint', options, run.manifest);
   const record = await publish(claim, async (put) => {
-    const packer = new Packer(run, packs, put, tracker);
-    const entries = [
-      ...listed.filter(({ type }) => type === 'd'),
-      ...(await packer.addAll(files)),
-      ...leaves.filter(({ type }) => type === 'l'),
-    ];
-    const { manifestText: manifest, state } = run;
-    const index = await encodeIndex({ manifest, progress: state.progress, packs, entries });
-    return {
-      checkpoint: {
-        key: await packer.send([index], index.length),
-        size: index.length,
-        sha256: hash('sha256', index),
-        storedAt: isoTime(options.now ?? Date.now()),
-        packs: packs.map(({ key }) => key),
-        omitted: omitted.sort(),
-      },
-    };
+    const packer = new Packer(run, history.packs, put, tracker);
+    const sending = sendContents(packer, history, tree, hasLostPacks)
+      .then((sent) => upload(packer, history, last, sent, options))
+      .finally(() => packer.finish());
+    const other = options.alongside?.();
+    await Promise.allSettled([sending, other]);
+    return { checkpoint: { ...(await sending), omitted }, ...(await other) };
   });
-  // The checkpoint stands even if the packs that it replaced have to wait for a later sweep.
-  await sweep(claim).catch(() => {});
+  histories.set(run, history);
+  // The checkpoint stands even if the objects that it replaced have to wait for a later sweep.
+  await deleteUnneeded(claim, listed).catch(() => {});
   return record.checkpoint as StoredCheckpoint;
 }

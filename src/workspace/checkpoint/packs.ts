@@ -1,123 +1,126 @@
-// The stored form of a checkpoint: packs, which are files' bytes end to end, and one index.
+// Packs are files' contents ("blobs") end to end. All the checkpoints of a run share them.
 import { hash } from 'node:crypto';
-import { promisify } from 'node:util';
-import { gunzip, gzip } from 'node:zlib';
-import { breathe, runAsync } from '../../native/task.js';
-import { totalSize } from '../../tree/hash.js';
+import { toBytes } from '../../native/names.js';
+import { SMALL_FILE, totalSize } from '../../tree/hash.js';
 import type { Context } from '../run/context.js';
-import { FORMAT, type Format, parseStored } from '../run/format.js';
+import { corrupt } from '../run/format.js';
 import { damaged, type Fingerprint, objectChunks, readAll, readObject } from '../run/objects.js';
-import { checkpointedAt, type StoredCheckpoint } from '../run/record.js';
+import { checkpointedAt } from '../run/record.js';
 
-const LINES_AT_A_STRETCH = 4096;
+// Each checkpoint adds a pack, and the record names them all, so small ones are joined.
+const SMALL_PACK = { bytes: 256 * 1024, blobs: 256 };
+const MOST_SMALL_PACKS = 128;
+const JOINED_AT_ONCE = 16;
 
 export interface Pack {
   key: string;
-  /** The contents that it holds, in order. A large file has a pack to itself. */
+  /** A file of more than SMALL_FILE has a pack to itself. */
   blobs: Fingerprint[];
 }
 
-export interface Entry {
-  path: string;
-  type: string;
-  mode: number;
-  /** A file's. */
-  sha256?: string | undefined;
-  /** A link's. */
-  target?: string | undefined;
+export function hashOfTarget(target: string): string {
+  return hash('sha256', toBytes(target));
 }
 
-export interface Index {
-  /** The text of manifest.json. */
-  manifest: string;
-  progress: unknown;
-  packs: Pack[];
-  /** Parents come before their children. */
-  entries: Entry[];
+/** The one blob of a pack that may be too large to hold in memory. */
+export function largeBlob({ blobs }: Pack): Fingerprint | undefined {
+  return blobs.length === 1 && totalSize(blobs) > SMALL_FILE ? blobs[0] : undefined;
 }
 
-type Header = Pick<Index, 'manifest' | 'progress'> & { format: Format };
-type Row =
-  | [kind: 'pack', key: string, blobs: [sha256: string, size: number][]]
-  | [type: 'd' | 'f' | 'l', path: string, mode: number, blobOrTarget?: number | string];
+/** Where each blob lies, and how many versions of files in the kept checkpoints have it. */
+export class Packs {
+  readonly #sizes = new Map<Pack, number>();
+  readonly #places = new Map<string, Pack>();
+  readonly #uses = new Map<string, number>();
+  /** The packs that may have less in use than when they were last weighed. */
+  readonly #thinned = new Set<Pack>();
 
-/** JSON lines, gzipped: a header, the packs, and the entries, whose files name blobs by number. */
-export async function encodeIndex({ manifest, progress, packs, entries }: Index): Promise<Buffer> {
-  const numbers = new Map(packs.flatMap(({ blobs }) => blobs).map(({ sha256 }, i) => [sha256, i]));
-  const rows = [
-    { format: FORMAT, manifest, progress },
-    ...packs.map(({ key, blobs }) => ['pack', key, blobs.map((blob) => [blob.sha256, blob.size])]),
-    ...entries.map(({ type, path, mode, sha256, target }) =>
-      type === 'd'
-        ? [type, path, mode]
-        : [type, path, mode, target ?? numbers.get(sha256 as string)],
-    ),
-  ];
-  const pieces: Buffer[] = [];
-  for (let start = 0; start < rows.length; start += LINES_AT_A_STRETCH) {
-    const some = rows.slice(start, start + LINES_AT_A_STRETCH);
-    pieces.push(Buffer.from(some.map((row) => `${JSON.stringify(row)}\n`).join('')));
-    await runAsync(breathe());
+  constructor(
+    readonly context: Context,
+    readonly id: string,
+  ) {}
+
+  get all(): Pack[] {
+    return [...this.#sizes.keys()];
   }
-  return promisify(gzip)(Buffer.concat(pieces));
-}
 
-export async function readIndex(
-  context: Context,
-  id: string,
-  checkpoint: StoredCheckpoint,
-  signal?: AbortSignal,
-): Promise<Index> {
-  const stored = readObject(context, checkpointedAt(id, checkpoint.key), checkpoint, signal);
-  const lines = await promisify(gunzip)(await readAll(stored, checkpoint.size));
-  let at = 0;
-  const nextLine = (): string => {
-    const start = at;
-    at = lines.indexOf('\n', start) + 1 || lines.length;
-    return lines.toString('utf8', start, at);
-  };
-  const what = `The checkpoint of run "${id}"`;
-  const { manifest, progress } = parseStored<Header>(
-    nextLine(),
-    what,
-    (header) => !!header.manifest,
-  );
-  const index: Index = { manifest, progress, packs: [], entries: [] };
-  const hashes: string[] = [];
-  for (let count = 1; at < lines.length; count++) {
-    const row: Row = JSON.parse(nextLine());
-    if (row[0] === 'pack') {
-      index.packs.push({ key: row[1], blobs: row[2].map(([sha256, size]) => ({ sha256, size })) });
-      for (const [sha256] of row[2]) hashes.push(sha256);
-    } else {
-      const [type, path, mode, more] = row;
-      const rest = typeof more === 'number' ? { sha256: hashes[more] } : { target: more };
-      index.entries.push({ type, path, mode, ...rest });
+  has(sha256: string): boolean {
+    return this.#places.has(sha256);
+  }
+
+  packOf(sha256: string): Pack {
+    const pack = this.#places.get(sha256);
+    if (pack) return pack;
+    throw corrupt(`The store has lost a file of a checkpoint of run "${this.id}".`, {
+      id: this.id,
+    });
+  }
+
+  add(pack: Pack): void {
+    this.#sizes.set(pack, totalSize(pack.blobs));
+    for (const { sha256 } of pack.blobs) this.#places.set(sha256, pack);
+  }
+
+  drop(pack: Pack): void {
+    this.#sizes.delete(pack);
+    this.#thinned.delete(pack);
+    for (const { sha256 } of pack.blobs)
+      if (this.#places.get(sha256) === pack) this.#places.delete(sha256);
+  }
+
+  use(sha256: string): void {
+    this.#uses.set(sha256, (this.#uses.get(sha256) ?? 0) + 1);
+  }
+
+  release(sha256: string): void {
+    const uses = (this.#uses.get(sha256) ?? 0) - 1;
+    if (uses > 0) return void this.#uses.set(sha256, uses);
+    this.#uses.delete(sha256);
+    const pack = this.#places.get(sha256);
+    if (pack) this.#thinned.add(pack);
+  }
+
+  inUse(pack: Pack): Fingerprint[] {
+    return pack.blobs.filter(({ sha256 }) => this.#uses.has(sha256));
+  }
+
+  /** The packs to replace: those that are less than half in use, and some small ones of many. */
+  takeWasteful(): Pack[] {
+    const wasteful = [...this.#thinned].filter((pack) => {
+      const used = this.inUse(pack);
+      return used.length === 0 || 2 * totalSize(used) < totalSize(pack.blobs);
+    });
+    this.#thinned.clear();
+    const small = [...this.#sizes].filter(
+      ([{ blobs }, size]) => size < SMALL_PACK.bytes && blobs.length < SMALL_PACK.blobs,
+    );
+    if (small.length <= MOST_SMALL_PACKS) return wasteful;
+    const smallest = small.sort((a, b) => a[1] - b[1]).slice(0, JOINED_AT_ONCE);
+    return [...new Set([...wasteful, ...smallest.map(([pack]) => pack)])];
+  }
+
+  /** The bytes of a pack's one blob, checked by the last chunk. */
+  stream(pack: Pack, blob: Fingerprint, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+    return readObject(this.context, checkpointedAt(this.id, pack.key), blob, signal);
+  }
+
+  /** Reads the `wanted` blobs of a pack, and checks each. */
+  async read(
+    pack: Pack,
+    wanted: (sha256: string) => boolean,
+    signal?: AbortSignal,
+  ): Promise<Map<string, Buffer>> {
+    const key = checkpointedAt(this.id, pack.key);
+    const all = await readAll(objectChunks(this.context, key, signal), totalSize(pack.blobs));
+    const found = new Map<string, Buffer>();
+    let end = 0;
+    for (const { sha256, size } of pack.blobs) {
+      end += size;
+      if (!wanted(sha256)) continue;
+      const bytes = all.subarray(end - size, end);
+      if (hash('sha256', bytes) !== sha256) throw damaged(this.context, key);
+      found.set(sha256, bytes);
     }
-    if (count % LINES_AT_A_STRETCH === 0) await runAsync(breathe());
+    return found;
   }
-  return index;
-}
-
-/** Reads a pack of several blobs, and checks each. */
-export async function readBlobs(
-  context: Context,
-  id: string,
-  pack: Pack,
-  signal?: AbortSignal,
-): Promise<[sha256: string, bytes: Buffer][]> {
-  const key = checkpointedAt(id, pack.key);
-  const all = await readAll(objectChunks(context, key, signal), totalSize(pack.blobs));
-  let end = 0;
-  return pack.blobs.map(({ sha256, size }) => {
-    end += size;
-    const bytes = all.subarray(end - size, end);
-    if (hash('sha256', bytes) !== sha256) throw damaged(context, key);
-    return [sha256, bytes];
-  });
-}
-
-/** The one blob of a pack that has no other, which may be too large to hold in memory. */
-export function soleBlob({ blobs }: Pack): Fingerprint | undefined {
-  return blobs.length === 1 ? blobs[0] : undefined;
 }

@@ -1,15 +1,9 @@
 // Refs, and finding what they name.
 import { RootguardError } from '../../errors.js';
-import type { Checkpoint } from '../checkpoint/types.js';
 import { isId } from '../manifest/manifest.js';
 import type { Context } from '../run/context.js';
 import { isoTime } from '../run/format.js';
-import {
-  deliveredAt,
-  type StoredCheckpoint,
-  type StoredDelivery,
-  type StoredFile,
-} from '../run/record.js';
+import { deliveredAt, type StoredDelivery, type StoredFile } from '../run/record.js';
 import type { Artifact, Delivery } from './types.js';
 
 // An artifact's ref carries its expiry, so that it can say so when nothing of its run is left.
@@ -55,10 +49,6 @@ export function deliveryOf(context: Context, id: string, delivery: StoredDeliver
     inputs: structuredClone(delivery.inputs),
     skipped: [...delivery.skipped],
   };
-}
-
-export function checkpointOf(id: string, { key, omitted }: StoredCheckpoint): Checkpoint {
-  return { ref: refOf(id, `checkpoint-${key}`), omitted: [...omitted] };
 }
 
 /** An artifact, with what its record says of it and the key of its object. */

@@ -1,23 +1,21 @@
 // An input's baseline: its pin, which never changes, overlaid with what has been applied since.
-import { hasCode, RootguardError } from '../../errors.js';
+import { hasCode } from '../../errors.js';
 import { directoriesAbove } from '../../files/place.js';
 import { writeAtomic } from '../../files/write.js';
 import { isInDotGit } from '../../git/names.js';
 import { readFile } from '../../guard/contents.js';
 import { ifPresent } from '../../guard/failure.js';
 import { runAsync, settled, type Task } from '../../native/task.js';
-import { nearest } from '../../options.js';
 import { joinPaths } from '../../tree/entry.js';
-import { digestOf, type Leaf } from '../../tree/hash.js';
+import type { Leaf } from '../../tree/hash.js';
 import { discard } from '../../tree/remove.js';
-import { hashTree } from '../../tree/survey.js';
 import type { PinnedInput } from '../manifest/types.js';
 import { namesIn, type RunDirectory } from '../run/directory.js';
-import { corrupt, FORMAT, type Format, parseStored, toStored } from '../run/format.js';
-import { Tracker, UNLIMITED } from '../run/tracker.js';
+import { FORMAT, type Format, parseStored, toStored } from '../run/format.js';
 import type { Watch } from '../run/types.js';
 import { landedOf, type Pending } from './pending.js';
 import { type PinRecord, readRecord } from './pin-record.js';
+import { inputOf, type Pinned, readPin } from './pinned.js';
 import { withPinnedSource } from './source.js';
 
 /** Holds NAME/index.json, and beside it the applied files' bytes under their hashes. */
@@ -32,40 +30,8 @@ interface Overlay {
   committed?: string[];
 }
 
-export function inputOf({ manifest }: RunDirectory, name: string): PinnedInput {
-  if (Object.hasOwn(manifest.inputs, name)) return manifest.inputs[name] as PinnedInput;
-  const suggestion = nearest(String(name), Object.keys(manifest.inputs));
-  const hint = suggestion === undefined ? '' : ` Did you mean "${suggestion}"?`;
-  const message = `Run "${manifest.id}" has no input ${JSON.stringify(name)}.${hint}`;
-  throw new RootguardError('not_found', message, { input: name });
-}
-
-/** Whether a path of inputs/NAME counts towards the pin's hash. Only in format 1 does `.git`. */
-export function isPinned({ repositories }: PinnedInput, path: string): boolean {
-  return !repositories || !isInDotGit(path);
-}
-
-export function checkPin(run: RunDirectory, name: string, leaves: readonly Leaf[]): void {
-  const pin = inputOf(run, name);
-  const actual = digestOf(leaves.filter(({ path }) => isPinned(pin, path)));
-  if (actual === pin.sha256) return;
-  const message = `inputs/${name} of run "${run.id}" has changed since it was pinned.`;
-  throw corrupt(message, { input: name, expected: pin.sha256, actual });
-}
-
-/** Hashes a pin again, and gives its files without any repository. Throws `corrupt` if it has changed. */
-export function* readPin(run: RunDirectory, name: string, watch: Watch = {}): Task<Leaf[]> {
-  const pin = inputOf(run, name);
-  const tracker = new Tracker('check', watch, UNLIMITED, name);
-  const keep = ({ path }: { path: string }): boolean => isPinned(pin, path);
-  const leaves = yield* hashTree(run.guard, `inputs/${name}`, { keep }, tracker);
-  checkPin(run, name, leaves);
-  return leaves.filter(({ path }) => !isInDotGit(path));
-}
-
 export class Baseline {
   readonly pin: PinnedInput;
-  readonly leaves: Map<string, Leaf>;
   /** The changes and the agent's commits that `commit` has put on a branch. */
   readonly committed: Set<string>;
   /** An apply that has begun and is not known to have ended. */
@@ -75,16 +41,16 @@ export class Baseline {
   /** Whether it has learnt from the source what has yet to be saved. */
   hasCaughtUp = false;
   readonly #applied = new Map<string, Leaf | undefined>();
+  #leaves: Map<string, Leaf> | undefined;
 
   private constructor(
     readonly run: RunDirectory,
     readonly name: string,
     readonly record: PinRecord,
-    readonly pinned: ReadonlyMap<string, Leaf>,
+    readonly contents: Pinned,
     { written, deleted, pending, committed }: Omit<Overlay, 'format'>,
   ) {
     this.pin = inputOf(run, name);
-    this.leaves = new Map(pinned);
     this.committed = new Set(committed);
     this.pending = pending;
     for (const leaf of written) if (!isInDotGit(leaf.path)) this.advance(leaf.path, leaf);
@@ -92,7 +58,7 @@ export class Baseline {
   }
 
   static *of(run: RunDirectory, name: string, watch?: Watch): Task<Baseline> {
-    const pinned = new Map((yield* readPin(run, name, watch)).map((leaf) => [leaf.path, leaf]));
+    const pinned = yield* readPin(run, name, watch);
     const record = yield* readRecord(run, name, inputOf(run, name));
     const path = `${APPLIED}/${name}/${INDEX}`;
     const text = yield* ifPresent(readFile(run.guard, path, {}, 'utf8'));
@@ -126,10 +92,37 @@ export class Baseline {
     }
   }
 
+  get pinned(): ReadonlyMap<string, Leaf> {
+    return this.contents.leaves;
+  }
+
+  /** What has been applied. A path without a leaf was deleted. */
+  get applied(): ReadonlyMap<string, Leaf | undefined> {
+    return this.#applied;
+  }
+
+  at(path: string): Leaf | undefined {
+    return (this.#applied.has(path) ? this.#applied : this.pinned).get(path);
+  }
+
+  /** All of it. For a few paths, `at` is far quicker. */
+  get leaves(): ReadonlyMap<string, Leaf> {
+    if (!this.#leaves) {
+      this.#leaves = new Map(this.pinned);
+      for (const [path, leaf] of this.#applied) this.advance(path, leaf);
+    }
+    return this.#leaves;
+  }
+
+  get links(): Leaf[] {
+    const kept = this.contents.links.filter(({ path }) => !this.#applied.has(path));
+    return [...kept, ...this.#written.filter(({ type }) => type === 'l')];
+  }
+
   /** The directories above its files and those of its pin, and above tracked files that it lacks. */
   get directories(): Set<string> {
-    const { leaves, pinned, record } = this;
-    return new Set(directoriesAbove([...leaves.keys(), ...pinned.keys(), ...record.tracked]));
+    const others = [...this.#written.map(({ path }) => path), ...this.record.tracked];
+    return new Set([...this.contents.directories, ...directoriesAbove(others)]);
   }
 
   /** Where in the run's directory applied bytes with this hash are kept. */
@@ -155,8 +148,8 @@ export class Baseline {
 
   advance(path: string, leaf: Leaf | undefined): void {
     this.#applied.set(path, leaf);
-    if (leaf) this.leaves.set(path, leaf);
-    else this.leaves.delete(path);
+    if (leaf) this.#leaves?.set(path, leaf);
+    else this.#leaves?.delete(path);
   }
 
   *save(): Task<void> {
@@ -164,7 +157,7 @@ export class Baseline {
     const overlay: Overlay = {
       format: FORMAT,
       written: this.#written,
-      deleted: [...this.#applied.keys()].filter((path) => !this.leaves.has(path)),
+      deleted: [...this.#applied.keys()].filter((path) => !this.at(path)),
       pending: this.pending,
       committed: [...this.committed],
     };

@@ -34,6 +34,8 @@ export interface PinJob {
   name: string;
   input: Input;
   watch: Watch;
+  /** Is given the hash of each file of a directory, by its path there. */
+  hashes?: Map<string, string>;
 }
 
 export interface PinnedTree {

@@ -114,22 +114,31 @@ export function* readRecord(run: RunDirectory, name: string, pin: PinnedInput): 
 }
 
 /** The ignored files and links that the copy was given. Their modes are not recorded. */
-export function* readIgnored(
-  run: RunDirectory,
-  name: string,
-  record: PinRecord,
-): Task<Map<string, Leaf>> {
+export interface Given {
+  leaves: ReadonlyMap<string, Leaf>;
+  links: readonly Leaf[];
+}
+
+const given = new WeakMap<PinnedInput, Given>();
+
+export function* readIgnored(run: RunDirectory, name: string, record: PinRecord): Task<Given> {
+  const pin = run.manifest.inputs[name] as PinnedInput;
   const leaves = new Map<string, Leaf>();
-  if (record.ignored === undefined) return leaves;
+  const links: Leaf[] = [];
+  if (record.ignored === undefined || given.has(pin)) return given.get(pin) ?? { leaves, links };
   const bytes = yield* readChecked(run, name, IGNORED, record.ignored);
   for (let at = 0, end = 0; at < bytes.length; at = end) {
     end = bytes.indexOf('\n', at) + 1;
     const rows: [string, EntryType, number, string, string | null][] = JSON.parse(
       bytes.toString('utf8', at, end),
     );
-    for (const [path, type, size, sha256, target] of rows)
-      leaves.set(path, { path, type, mode: 0, size, sha256, target: target ?? undefined });
+    for (const [path, type, size, sha256, target] of rows) {
+      const leaf = { path, type, mode: 0, size, sha256, target: target ?? undefined };
+      leaves.set(path, leaf);
+      if (type === 'l') links.push(leaf);
+    }
     yield* breathe();
   }
-  return leaves;
+  given.set(pin, { leaves, links });
+  return { leaves, links };
 }

@@ -119,6 +119,7 @@ class Pinning {
     const tree = await pinDirectory(this.job, source);
     await this.amend?.(tree);
     const { leaves, ignored, record } = tree;
+    for (const { path, sha256 } of leaves) this.job.hashes?.set(path, sha256);
     return {
       sha256: digestOf(leaves),
       size: totalSize(leaves),

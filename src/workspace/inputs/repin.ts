@@ -29,9 +29,10 @@ import {
 import { toStored } from '../run/format.js';
 import type { RunRecord } from '../run/record.js';
 import type { Watch } from '../run/types.js';
-import { APPLIED, inputOf } from './baseline.js';
+import { APPLIED } from './baseline.js';
 import { type Amend, pin } from './pin.js';
 import { PINS } from './pin-record.js';
+import { inputOf } from './pinned.js';
 
 export const JOURNAL = '.rootguard/repin';
 /** The name of the editable input, and the fingerprint of its copy as it was carried over. */

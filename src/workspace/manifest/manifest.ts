@@ -11,6 +11,7 @@ import type { InputSource, Manifest, PinnedManifest } from './types.js';
 
 const LONGEST_NAME = 200;
 const TOP_NAMES = ['inputs', 'work', 'outputs', 'manifest.json', 'state.json'];
+export const DEFAULT_MAX_CHECKPOINTS = 100;
 
 /** Twenty random hex digits. */
 export function newKey(): string {
@@ -19,6 +20,10 @@ export function newKey(): string {
 
 function isShort(name: string): boolean {
   return name.isWellFormed() && Buffer.byteLength(name) <= LONGEST_NAME;
+}
+
+export function newId(): string {
+  return `run-${newKey().slice(0, 12)}`;
 }
 
 export function isId(id: unknown): id is string {
@@ -104,7 +109,7 @@ export function resolveManifest(given: Manifest): PinnedManifest {
   check(manifestSchema, given);
   const manifest: PinnedManifest = {
     format: 2,
-    id: given.id ?? `run-${newKey().slice(0, 12)}`,
+    id: given.id ?? newId(),
     owner: given.owner ?? null,
     inputs: {},
     outputs: structuredClone(given.outputs ?? {}),
@@ -118,6 +123,7 @@ export function resolveManifest(given: Manifest): PinnedManifest {
     ...(given.limits && { limits: { ...given.limits } }),
     maxBytes: given.maxBytes ?? 32 * 2 ** 30,
     maxEntries: given.maxEntries ?? 2_000_000,
+    maxCheckpoints: given.maxCheckpoints ?? DEFAULT_MAX_CHECKPOINTS,
   };
   const tooLong = `must be a name of at most ${LONGEST_NAME} bytes of UTF-8`;
   if (!isShort(manifest.id)) throw invalidManifest('id', tooLong);

@@ -158,6 +158,7 @@ export const manifestSchema = fields({
   ),
   maxBytes: described(count, 'The most bytes in one pin, delivery or checkpoint.'),
   maxEntries: described(count, 'The most entries in one pin, delivery or checkpoint.'),
+  maxCheckpoints: described(positive, 'How many checkpoints the run keeps. Default: 100.'),
 });
 
 /** `key` is the dotted path of the value, and `fault` follows it in the message. */

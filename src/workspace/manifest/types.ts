@@ -69,6 +69,8 @@ export interface Manifest {
   maxBytes?: number | undefined;
   /** The most entries in one pin, delivery or checkpoint. Default: 2,000,000. */
   maxEntries?: number | undefined;
+  /** How many checkpoints the run keeps. Default: 100. */
+  maxCheckpoints?: number | undefined;
 }
 
 /** The state of an input that a run worked from. */
@@ -122,4 +124,6 @@ export interface PinnedManifest {
   limits?: Limits;
   maxBytes: number;
   maxEntries: number;
+  /** Absent in format 1. */
+  maxCheckpoints?: number;
 }

@@ -5,8 +5,8 @@ import { hasCode } from '../../errors.js';
 import { directoriesIn } from '../../guard/listing.js';
 import { BOOLEAN, kind, readOptions } from '../../options.js';
 import { typeAt } from '../../tree/entry.js';
-import { recoverRepin } from '../inputs/repin.js';
 import { isId } from '../manifest/manifest.js';
+import { recover } from '../recover.js';
 import { Claim } from '../run/claim.js';
 import type { Context } from '../run/context.js';
 import {
@@ -154,7 +154,7 @@ class Reaping {
   async #retire(claim: Claim): Promise<void> {
     const { context, id } = claim;
     const record = claim.record as RunRecord;
-    const run = await RunDirectory.open(context, record, recoverRepin);
+    const run = await RunDirectory.open(context, record, recover);
     // Only an empty directory gets this far without being the run's.
     if (!run) return removeRunDirectory(context, id);
     try {

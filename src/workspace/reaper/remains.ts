@@ -72,6 +72,7 @@ export function* remainsOf(
   record: RunRecord,
   signal?: AbortSignal,
 ): Task<Remains> {
+  run.index.doubt();
   try {
     return yield* look(run, record, signal);
   } catch {

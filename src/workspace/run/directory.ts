@@ -21,6 +21,7 @@ import type { PinnedManifest } from '../manifest/types.js';
 import type { Context } from './context.js';
 import { corrupt, FORMAT, parseStored } from './format.js';
 import type { RunRecord } from './record.js';
+import { StatIndex } from './stat-index.js';
 import { isForeign, isSuperseded, STATE, type State, writeState } from './state.js';
 
 export const MANIFEST = 'manifest.json';
@@ -66,6 +67,7 @@ export class RunDirectory {
     public manifestText: string,
     public state: State,
     readonly id: string,
+    readonly index = new StatIndex(guard),
   ) {
     this.manifest = parseManifest(manifestText, id);
     this.scope = scopeOf(rulesOf(this.manifest));
@@ -87,8 +89,10 @@ export class RunDirectory {
     const guard = await openIn(context, id);
     try {
       if (prepare) await runAsync(prepare(guard, record));
+      // A restore that has just been finished brings its progress with it.
+      const current = (prepare && (await context.readState(id))) ?? state;
       const text = await runAsync(ifPresent(readFile(guard, MANIFEST, 0, 'utf8')));
-      const run = new RunDirectory(guard, text ?? '', state, id);
+      const run = new RunDirectory(guard, text ?? '', current, id);
       if (prepare && run.manifestHash !== record.manifest)
         throw corrupt(`The ${MANIFEST} of run "${id}" has been changed.`, { id });
       return run;
@@ -116,6 +120,11 @@ export class RunDirectory {
     return hash('sha256', this.manifestText);
   }
 
+  setManifest(text: string): void {
+    this.manifest = parseManifest(text, this.id);
+    this.manifestText = text;
+  }
+
   async save(change: Partial<State>): Promise<void> {
     const state: State = { ...this.state, ...change, format: FORMAT };
     await runAsync(writeState(this.guard, '.', state));
@@ -130,7 +139,9 @@ export class RunDirectory {
       yield* rename(runs, stagingName('run', id), id, Flag.Exclusive);
       yield* syncDirectory(runs);
     });
-    return new RunDirectory(await openIn(context, id), this.manifestText, this.state, id);
+    const guard = await openIn(context, id);
+    this.index.moveTo(guard);
+    return new RunDirectory(guard, this.manifestText, this.state, id, this.index);
   }
 }
 

@@ -4,6 +4,7 @@
 
 import { Queue } from '../../concurrency.js';
 import { hasCode, RootguardError } from '../../errors.js';
+import { runAsync } from '../../native/task.js';
 import { Claim } from './claim.js';
 import type { Context } from './context.js';
 import type { RunDirectory } from './directory.js';
@@ -40,9 +41,9 @@ export class Lifecycle {
     this.#run = run;
     this.#stopAgent = stopAgent;
     this.#epoch = epoch;
-    claim.onLost = (error) => this.#stopInBackground('crashed', error);
+    claim.onLost = (error) => this.stopInBackground('crashed', error);
     const { timeout } = run.manifest;
-    if (delivery) this.#stopInBackground('delivered');
+    if (delivery) this.stopInBackground('delivered');
     else if (timeout !== null) this.#timeOutIn(timeout);
   }
 
@@ -52,10 +53,7 @@ export class Lifecycle {
 
   #timeOutIn(ms: number): void {
     const expire = (): void =>
-      this.#stopInBackground(
-        'timed_out',
-        `it ran for longer than ${this.#run.manifest.timeout} ms`,
-      );
+      this.stopInBackground('timed_out', `it ran for longer than ${this.#run.manifest.timeout} ms`);
     const next = ms > LONGEST_TIMER ? () => this.#timeOutIn(ms - LONGEST_TIMER) : expire;
     this.#timer = setTimeout(next, Math.min(ms, LONGEST_TIMER)).unref();
   }
@@ -113,7 +111,7 @@ export class Lifecycle {
     return claim.record?.delivery as StoredDelivery;
   }
 
-  #stopInBackground(status: Status, reason?: unknown): void {
+  stopInBackground(status: Status, reason?: unknown): void {
     // If the record cannot be written, the run is found crashed, and nothing of it is lost.
     this.stop(status, reason).catch(() => {});
   }
@@ -153,6 +151,7 @@ export class Lifecycle {
           await usingReserve(this.context, claim.id, () => this.#run.save({ status })).catch(
             () => {},
           );
+        await runAsync(this.#run.index.save());
         await claim.release(
           status === 'delivered'
             ? undefined

@@ -35,16 +35,28 @@ async function rollBack(writer: RecordWriter, keys: string[], mayHaveLanded: boo
   await store.raw.delete(keys.filter((key) => !needed?.has(key)));
 }
 
+export async function listObjects({ context, id }: RecordWriter): Promise<string[]> {
+  return (await context.store.collect((raw) => raw.list(id))).filter(isOurs);
+}
+
+function unneeded({ record }: RecordWriter, listed: readonly string[]): string[] {
+  const needed = record && objectsOf(record);
+  return listed.filter((key) => !needed?.has(key));
+}
+
+/** The record must have been written after the listing, which shows that none is a later owner's. */
+export async function deleteUnneeded(
+  writer: RecordWriter,
+  listed: readonly string[],
+): Promise<void> {
+  const keys = unneeded(writer, listed);
+  if (keys.length > 0) await writer.context.store.call((raw) => raw.delete(keys));
+}
+
 /** Deletes the objects that the record does not need. No upload may be running meanwhile. */
 export async function sweep(writer: RecordWriter): Promise<void> {
-  const { store } = writer.context;
-  const listed = (await store.collect((raw) => raw.list(writer.id))).filter(isOurs);
-  const unneeded = (record: RunRecord | undefined): string[] => {
-    const needed = record && objectsOf(record);
-    return listed.filter((key) => !needed?.has(key));
-  };
-  if (unneeded(writer.record).length === 0) return;
-  // The run was still ours after the listing, so nothing in it belongs to a later owner.
-  const keys = unneeded(await writer.update());
-  await store.call((raw) => raw.delete(keys));
+  const listed = await listObjects(writer);
+  if (unneeded(writer, listed).length === 0) return;
+  await writer.update();
+  await deleteUnneeded(writer, listed);
 }

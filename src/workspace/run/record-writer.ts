@@ -42,6 +42,11 @@ export class RecordWriter {
     return this.stored?.record;
   }
 
+  /** Whether this writer has taken the lease, as its first write does. */
+  get isLeased(): boolean {
+    return this.#hasWritten;
+  }
+
   get isLost(): boolean {
     return this.#lost !== undefined;
   }

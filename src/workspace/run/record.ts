@@ -33,15 +33,28 @@ export interface StoredDelivery {
   skipped: string[];
 }
 
-export interface StoredCheckpoint {
-  /** Its index is ID/checkpoints/KEY, with this size and hash. */
+/** The object ID/checkpoints/KEY, with its size and hash. */
+export interface StoredLayer {
   key: string;
   size: number;
   sha256: string;
+}
+
+/** A checkpoint that is kept: its layer, over all those before it. */
+export interface StoredPoint extends StoredLayer {
   storedAt: string;
-  /** The keys of the packs that it needs, which lie beside the index. */
-  packs: string[];
+  label?: string | undefined;
+}
+
+/** A run's newest checkpoint, with all that the store holds of its history. */
+export interface StoredCheckpoint extends StoredPoint {
   omitted: string[];
+  /** The other kept checkpoints, oldest first. Format 1 has none. */
+  earlier?: StoredPoint[];
+  /** What the pruned checkpoints left: the layers beneath the oldest kept one. */
+  bases?: StoredLayer[];
+  /** The keys of the packs that the kept checkpoints need, which lie beside the layers. */
+  packs: string[];
 }
 
 export interface RunRecord {
@@ -110,7 +123,11 @@ export function parseRecord(text: string, id: string): RunRecord {
       (status === 'running' || isTime(stoppedAt)) &&
       (lease === null || isTime(lease?.until)) &&
       (delivery === null || (isTime(delivery?.expiresAt) && Array.isArray(delivery.files))) &&
-      (checkpoint === null || (isTime(checkpoint?.storedAt) && Array.isArray(checkpoint.packs))),
+      (checkpoint === null ||
+        (isTime(checkpoint?.storedAt) &&
+          [checkpoint.packs, checkpoint.earlier ?? [], checkpoint.bases ?? []].every(
+            Array.isArray,
+          ))),
   );
 }
 
@@ -137,6 +154,18 @@ export function checkpointedAt(id: string, key: string): string {
   return `${id}/checkpoints/${key}`;
 }
 
+/** The kept checkpoints, oldest first. */
+export function checkpointsIn(newest: StoredCheckpoint | null | undefined): StoredPoint[] {
+  if (!newest) return [];
+  const { key, size, sha256, storedAt, label, earlier = [] } = newest;
+  return [...earlier, { key, size, sha256, storedAt, label }];
+}
+
+/** Every layer, from the lowest up. */
+export function layersIn(newest: StoredCheckpoint | null | undefined): StoredLayer[] {
+  return [...(newest?.bases ?? []), ...checkpointsIn(newest)];
+}
+
 /** Whether rootguard could have stored an object under this key. */
 export function isOurs(key: string): boolean {
   return /^[^/]+\/(?:deliveries\/[\da-f]{20}\/|checkpoints\/(?:[\da-f]{20}$|\.rootguard-))/.test(
@@ -147,7 +176,7 @@ export function isOurs(key: string): boolean {
 /** The keys of the objects that a record needs. */
 export function objectsOf({ id, delivery, checkpoint }: RunRecord): Set<string> {
   const files = delivery?.expired === false ? delivery.files : [];
-  const packs = checkpoint ? [checkpoint.key, ...checkpoint.packs] : [];
+  const packs = [...layersIn(checkpoint).map(({ key }) => key), ...(checkpoint?.packs ?? [])];
   return new Set([
     ...files.map(({ name }) => deliveredAt(id, (delivery as StoredDelivery).key, name)),
     ...packs.map((key) => checkpointedAt(id, key)),

@@ -1,5 +1,5 @@
 import { RootguardError } from '../../errors.js';
-import { checkOptions, invalidOption } from '../../options.js';
+import { ANYTHING, FUNCTION, readOptions, SIGNAL } from '../../options.js';
 import { totalSize } from '../../tree/hash.js';
 import type { PinnedManifest } from '../manifest/types.js';
 import type { ProgressEvent, Watch } from './types.js';
@@ -8,15 +8,13 @@ type Limits = Pick<PinnedManifest, 'maxBytes' | 'maxEntries'>;
 
 export const UNLIMITED: Limits = { maxBytes: Infinity, maxEntries: Infinity };
 
+/** The options of every long call. */
+export const WATCH = { signal: SIGNAL, onProgress: FUNCTION };
+
 /** Checks the options of a long call, which are `Watch` and `others`. */
 export function checkWatch(options: Watch | undefined, where: string, others: string[] = []): void {
-  checkOptions(options, [...others, 'signal', 'onProgress'], where);
-  const { signal, onProgress } = options ?? {};
-  if (signal !== undefined && !(signal instanceof AbortSignal))
-    throw invalidOption('signal', 'an AbortSignal');
-  if (onProgress !== undefined && typeof onProgress !== 'function')
-    throw invalidOption('onProgress', 'a function');
-  signal?.throwIfAborted();
+  const kinds = Object.fromEntries(others.map((name) => [name, ANYTHING]));
+  readOptions(options, { ...kinds, ...WATCH }, where).signal?.throwIfAborted();
 }
 
 /** Counts one phase of a long call: it enforces the limits, reports progress and notices an abort. */
@@ -45,6 +43,13 @@ export class Tracker {
     this.watch.signal?.throwIfAborted();
     if (++this.#entries > this.limits.maxEntries) throw this.#exceeded('maxEntries');
   }
+
+  /** Checks the totals of what has been found so far. */
+  readonly found = (entries: number, bytes: number): void => {
+    this.watch.signal?.throwIfAborted();
+    if (entries > this.limits.maxEntries) throw this.#exceeded('maxEntries');
+    if (bytes > this.limits.maxBytes) throw this.#exceeded('maxBytes');
+  };
 
   /** Learns the sizes of what is to come, before any of it is copied. */
   expect(entries: readonly { size: number }[]): void {

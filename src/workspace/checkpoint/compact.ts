@@ -1,0 +1,83 @@
+// Keeping the store in proportion to the checkpoints that are kept.
+import { hasCode } from '../../errors.js';
+import { runAsync } from '../../native/task.js';
+import { totalSize } from '../../tree/hash.js';
+import { Pace } from '../../tree/pace.js';
+import { drain } from '../run/objects.js';
+import { checkpointedAt, type StoredLayer } from '../run/record.js';
+import { type Layer, readLayer } from './layer.js';
+import type { Packer } from './packer.js';
+import { largeBlob, type Packs } from './packs.js';
+
+const MOST_BASES = 4;
+// A layer is rewritten only once those above it have grown to this share of its size.
+const FOLDING_SHARE = 1 / 4;
+
+export async function unlessCorrupt<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (hasCode(error, 'corrupt')) return undefined;
+    throw error;
+  }
+}
+
+/** Drops the packs that are not `present` and, with `readBack`, the damaged. True if any went. */
+export async function dropLostPacks(
+  packs: Packs,
+  present: ReadonlySet<string>,
+  readBack: boolean | undefined,
+): Promise<boolean> {
+  let hasDropped = false;
+  for (const pack of packs.all) {
+    let isWhole = present.has(checkpointedAt(packs.id, pack.key));
+    if (isWhole && readBack) {
+      const large = largeBlob(pack);
+      const reading = large ? drain(packs.stream(pack, large)) : packs.read(pack, () => true);
+      isWhole = (await unlessCorrupt(reading.then(() => true))) ?? false;
+    }
+    if (!isWhole) packs.drop(pack);
+    hasDropped ||= !isWhole;
+  }
+  return hasDropped;
+}
+
+/** Moves what is still used of wasteful packs into new ones. A damaged pack stays as it is. */
+export async function repack(packer: Packer): Promise<void> {
+  const { packs, tracker } = packer;
+  for (const pack of packs.takeWasteful()) {
+    if (packer.made.includes(pack)) continue;
+    const used = new Set(packs.inUse(pack).map(({ sha256 }) => sha256));
+    const wanted = (sha256: string): boolean => used.has(sha256);
+    const blobs =
+      used.size > 0 ? await unlessCorrupt(packs.read(pack, wanted, tracker.watch.signal)) : [];
+    if (!blobs) continue;
+    packs.drop(pack);
+    for (const [sha256, bytes] of blobs) await packer.addBlob(sha256, Buffer.from(bytes));
+  }
+}
+
+/** Joins the newest of the layers that lie beneath the oldest kept checkpoint, if there are many. */
+export async function foldBases(packer: Packer, bases: StoredLayer[]): Promise<StoredLayer[]> {
+  if (bases.length <= MOST_BASES) return bases;
+  const { context, id, all } = packer.packs;
+  let from = bases.length - 2;
+  const sizeBeneath = (): number => bases[from - 1]?.size ?? Infinity;
+  while (totalSize(bases.slice(from)) >= FOLDING_SHARE * sizeBeneath()) from--;
+
+  const inUse = new Set(all.map(({ key }) => key));
+  const folded: Layer = { packs: [], entries: new Map() };
+  const pace = new Pace();
+  for (const stored of bases.slice(from)) {
+    const layer = await readLayer(context, id, stored, packer.tracker.watch.signal);
+    folded.manifest = layer.manifest ?? folded.manifest;
+    folded.progress = layer.progress ?? folded.progress;
+    for (const pack of layer.packs) if (inUse.has(pack.key)) folded.packs.push(pack);
+    for (const [path, node] of layer.entries) {
+      if (node || from > 0) folded.entries.set(path, node);
+      else folded.entries.delete(path);
+      if (pace.isDue) await runAsync(pace.pause());
+    }
+  }
+  return [...bases.slice(0, from), await packer.addLayer(folded)];
+}
