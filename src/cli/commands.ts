@@ -33,6 +33,12 @@ export const COMMANDS = {
     summary: "Put a run's changes on a new branch of its source",
     load: () => import('./apply.js'),
   },
+  checkpoints: { summary: "List a run's checkpoints", load: () => import('./history.js') },
+  undo: { summary: 'Take a run back to a checkpoint', load: () => import('./history.js') },
+  fork: {
+    summary: 'Copy a run, as it is or from a checkpoint',
+    load: () => import('./history.js'),
+  },
   rm: { summary: 'Remove a run and all that is stored of it', load: () => import('./runs.js') },
   reap: {
     summary: 'Remove old directories and expired deliveries',
