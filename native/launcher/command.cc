@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <csignal>
@@ -55,6 +56,7 @@ int runChild(void* given) {
   Plan& plan = *static_cast<Plan*>(given);
   const Command& command = plan.command;
   setsid();
+  prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
   // The kernel adds the sender's pid, as the controller numbers it.
   send(kControl, plan.announcement.data(), plan.announcement.size(), MSG_NOSIGNAL);
   if (plan.rules && restrictTo(plan.rules) < 0) return kCannotRun;

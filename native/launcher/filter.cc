@@ -64,14 +64,20 @@ Code whenAnyOf(std::initializer_list<uint32_t> values, const Code& then) {
 Code ioctlRule(const Filtering& filtering) {
   constexpr uint32_t kClone = 0x40049409, kCloneRange = 0x4020940d, kGetFlags = 0x80086601,
                      kGetAttributes = 0x801c581f, kMapExtents = 0xc020660b;
-  // Most requests of file systems need no more than a descriptor for reading, as chattr's do.
-  return argument(1) + whenAnyOf({TIOCSTI, TIOCLINUX, TIOCSETD, TIOCCONS}, refuse(EPERM)) +
-         (filtering.scopesSignals ? Code{} : when(BPF_JEQ, FIOASYNC, pretend())) +
-         whenAnyOf({kClone, kCloneRange, kGetFlags, kGetAttributes, kMapExtents, SIOCATMARK,
-                    SIOCGIFNAME, SIOCGIFCONF, SIOCGIFFLAGS, SIOCGIFADDR, SIOCGIFBRDADDR,
-                    SIOCGIFNETMASK, SIOCGIFMTU, SIOCGIFHWADDR, SIOCGIFINDEX},
+  // TCGETS2 and the three forms of TCSETS2, whose structure the C libraries do not declare.
+  constexpr uint32_t kGetModes = 0x802c542a, kSetModes = 0x402c542b;
+  // Most requests of file systems need no more than a descriptor for reading, as chattr's do. A
+  // terminal may be the controller's own, so none of these types into it, takes it or closes it.
+  return argument(1) +
+         whenAnyOf({TCGETS, TCSETS, TCSETSW, TCSETSF, kGetModes, kSetModes, kSetModes + 1,
+                    kSetModes + 2, TCSBRK, TCFLSH, TIOCGWINSZ, TIOCSWINSZ, TIOCGPGRP, TIOCSPGRP,
+                    TIOCGSID, TIOCSCTTY, TIOCNOTTY, TIOCOUTQ, TIOCPKT, TIOCGPTN, TIOCSPTLCK,
+                    FIONREAD, FIONBIO, FIOCLEX, FIONCLEX, kClone, kCloneRange, kGetFlags,
+                    kGetAttributes, kMapExtents, SIOCATMARK, SIOCGIFNAME, SIOCGIFCONF, SIOCGIFFLAGS,
+                    SIOCGIFADDR, SIOCGIFBRDADDR, SIOCGIFNETMASK, SIOCGIFMTU, SIOCGIFHWADDR,
+                    SIOCGIFINDEX},
                    allow()) +
-         keepBits(0xff00) + when(BPF_JEQ, 'T' << 8, allow()) + refuse(ENOTTY);
+         when(BPF_JEQ, FIOASYNC, filtering.scopesSignals ? allow() : pretend()) + refuse(ENOTTY);
 }
 
 Code fcntlRule(const Filtering& filtering) {
@@ -102,6 +108,9 @@ void addRulesOnArguments(Table& rules, const Filtering& filtering) {
                                    CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
   rules[SYS_clone] = argument(0) + when(BPF_JSET, kNamespaces, refuse(EPERM)) + allow();
   rules[SYS_unshare] = rules[SYS_clone];
+  // The kernel refuses a second listener only while the broker lives. After that, a process could
+  // answer its own calls.
+  rules[SYS_seccomp] = argument(1) + when(BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, refuse(EBUSY)) + allow();
   rules[SYS_ioctl] = ioctlRule(filtering);
   rules[SYS_fcntl] = fcntlRule(filtering);
   // The broker could not read the arguments of a process that is not dumpable.
@@ -159,15 +168,19 @@ Status install(Code code, unsigned flags) {
 
 }  // namespace
 
-Status hideKeyrings() {
+Status closeGapsOfNamespaces() {
+  const Code typing = argument(1) + whenAnyOf({TIOCSTI, TIOCLINUX}, refuse(EPERM)) + allow();
   // request_key and keyctl follow add_key.
-  const auto from = [](uint32_t addKey) {
+  const auto rules = [&](uint32_t addKey, std::initializer_list<uint32_t> ioctls) {
     constexpr uint32_t kWithoutX32Bit = 0xbfffffff;
     return load(offsetof(seccomp_data, nr)) + keepBits(kWithoutX32Bit) +
-           whenAnyOf({addKey, addKey + 1, addKey + 2}, refuse(ENOSYS)) + allow();
+           whenAnyOf({addKey, addKey + 1, addKey + 2}, refuse(ENOSYS)) + whenAnyOf(ioctls, typing) +
+           allow();
   };
+  constexpr uint32_t kIoctlOfX32 = 514, kIoctlOf32Bits = 54;
   return install(load(offsetof(seccomp_data, arch)) +
-                     when(BPF_JEQ, kArchitecture, from(SYS_add_key)) + from(kAddKeyOf32Bits),
+                     when(BPF_JEQ, kArchitecture, rules(SYS_add_key, {SYS_ioctl, kIoctlOfX32})) +
+                     rules(kAddKeyOf32Bits, {kIoctlOf32Bits}),
                  0);
 }
 

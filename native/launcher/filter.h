@@ -6,7 +6,8 @@
 namespace rootguard::launcher {
 
 // No namespace hides the kernel's session keyring, where Kerberos tickets and the like are kept.
-Status hideKeyrings();
+// Nor does one keep a command from typing into a terminal that it has been handed.
+Status closeGapsOfNamespaces();
 
 struct Filtering {
   // A debugger could read a hidden program that the kernel has loaded.

@@ -1,5 +1,6 @@
 // The system calls that go straight to the kernel under the broker, whatever their arguments.
-// Each concerns only the caller, or descriptors that it holds, or tells no more than stat does.
+// Each concerns only the caller, or descriptors that it holds, or tells no more than stat and
+// readlink do.
 #pragma once
 
 #include <sys/syscall.h>
@@ -43,7 +44,7 @@ constexpr int kHarmlessCalls[] = {
     SYS_setresuid, SYS_setresgid, SYS_setfsuid, SYS_setfsgid, SYS_setgroups, SYS_capget, SYS_capset,
     SYS_getrlimit, SYS_setrlimit, SYS_getrusage, SYS_times,
     // Further confinement, which can only take away.
-    SYS_seccomp, SYS_landlock_create_ruleset, SYS_landlock_add_rule, SYS_landlock_restrict_self,
+    SYS_landlock_create_ruleset, SYS_landlock_add_rule, SYS_landlock_restrict_self,
     // Public facts.
     SYS_uname, SYS_sysinfo, SYS_getrandom, SYS_getcpu, SYS_gettimeofday, SYS_clock_gettime,
     SYS_clock_getres, SYS_getpgid, SYS_getsid, SYS_getpriority, SYS_ioprio_get,

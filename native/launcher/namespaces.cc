@@ -202,7 +202,7 @@ void confineByMounts(const Policy& policy) {
   require(dropCapabilities(), "dropping capabilities");
   // Commands run as the same user, and must not reach into the process that starts them.
   require(sys([] { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }), "dropping capabilities");
-  require(hideKeyrings(), "installing a seccomp filter");
+  require(closeGapsOfNamespaces(), "installing a seccomp filter");
 }
 
 }  // namespace rootguard::launcher

@@ -1,11 +1,12 @@
 // Cross-builds prebuilds/ on Linux. run.sh starts it, with zig in $ZIG.
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import prebuildify from 'prebuildify';
-import { digestOfSources, filesIn, RECORD, sha256, TARGETS } from './targets.js';
+import { BINARIES, digestOfSources, filesIn, RECORD, sha256 } from './targets.js';
 
 const cache = process.env.ROOTGUARD_CACHE;
 const addonApi = dirname(createRequire(import.meta.url).resolve('node-addon-api/package.json'));
@@ -20,7 +21,9 @@ function windowsImports() {
   const slot = (name) => `void* __imp_${name} = find("${name}");`;
   return `#include <windows.h>
     static void* find(const char* name) {
-      return reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(nullptr), name));
+      // As in node-gyp's hook, a program may have Node in a library of its own.
+      HMODULE node = GetModuleHandleW(L"libnode.dll");
+      return reinterpret_cast<void*>(GetProcAddress(node ? node : GetModuleHandleW(nullptr), name));
     }
     extern "C" { ${names.map(slot).join('\n')} }`;
 }
@@ -28,11 +31,37 @@ function windowsImports() {
 const LINK = {
   // Only the entry points are exported, so the C++ runtime inside cannot be mixed with Node's.
   linux: '-Wl,--gc-sections -Wl,--version-script=../exports.map',
-  darwin: '-Wl,-undefined,dynamic_lookup -Wl,-dead_strip',
+  // codesign needs room in the header for the command that it adds.
+  darwin: '-Wl,-undefined,dynamic_lookup -Wl,-dead_strip -Wl,-headerpad,0x1000',
   win32: '../imports.cc',
 };
 
-async function build(target) {
+function buildLauncher({ zig, file }) {
+  const sources = filesIn('native/launcher').filter((path) => path.endsWith('.cc'));
+  const flags = ['-std=c++20', '-Os', '-g0', '-Inative', '-fno-exceptions', '-fno-rtti'];
+  // It parses what commands write, so it keeps the compiler's and the library's own checks.
+  const hardening = [
+    '-fPIE',
+    '-pie',
+    '-fstack-protector-strong',
+    '-Wno-macro-redefined',
+    '-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST',
+  ];
+  const link = ['-static', '-s', '-Wl,--gc-sections', '-o', file];
+  const args = [
+    'c++',
+    '-target',
+    zig,
+    ...flags,
+    ...hardening,
+    ...sources,
+    'native/posix/terminal.cc',
+    ...link,
+  ];
+  execFileSync(process.env.ZIG, args, { stdio: 'inherit' });
+}
+
+async function buildAddon(target) {
   // A copy keeps build/ for the binary that `npm run build` makes.
   const stage = join(cache, 'prebuilds', target.name);
   fs.rmSync(stage, { recursive: true, force: true });
@@ -67,15 +96,16 @@ Object.assign(process.env, {
 });
 
 const named = process.argv.slice(2);
-const unknown = named.find((name) => !TARGETS.some((target) => target.name === name));
-if (unknown) throw new Error(`${unknown} is none of ${TARGETS.map(({ name }) => name).join(', ')}`);
+const unknown = named.find((name) => !BINARIES.some((target) => target.name === name));
+if (unknown)
+  throw new Error(`${unknown} is none of ${BINARIES.map(({ name }) => name).join(', ')}`);
 
 const record = fs.existsSync(RECORD) ? JSON.parse(fs.readFileSync(RECORD, 'utf8')) : {};
-for (const target of TARGETS) {
+for (const target of BINARIES) {
   const sources = digestOfSources(target);
   const isFresh = record[target.file]?.sources === sources && fs.existsSync(target.file);
   if (named.length > 0 ? !named.includes(target.name) : isFresh) continue;
-  await build(target);
+  await (target.isLauncher ? buildLauncher : buildAddon)(target);
   const binary = fs.readFileSync(target.file);
   record[target.file] = { sources, binary: sha256(binary) };
   fs.writeFileSync(

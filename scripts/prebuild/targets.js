@@ -20,6 +20,16 @@ export const TARGETS = ['x64', 'arm64'].flatMap((arch) => [
   target('win32', arch, 'windows-gnu'),
 ]);
 
+/** Static, so one serves both C libraries. */
+export const LAUNCHERS = ['x64', 'arm64'].map((arch) => ({
+  ...target('linux', arch, 'linux-musl'),
+  name: `launcher-${arch}`,
+  file: `prebuilds/linux-${arch}/rootguard-launcher`,
+  isLauncher: true,
+}));
+
+export const BINARIES = [...TARGETS, ...LAUNCHERS];
+
 export const RECORD = 'prebuilds/sources.json';
 
 export function filesIn(directory) {
@@ -32,11 +42,12 @@ export function filesIn(directory) {
 export const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
 /** One digest of everything that decides the bytes of a target's binary. */
-export function digestOfSources({ platform }) {
-  const foreign = platform === 'win32' ? 'native/posix/' : 'native/windows/';
+export function digestOfSources({ platform, isLauncher }) {
+  const foreign = [platform === 'win32' ? 'native/posix/' : 'native/windows/'];
+  if (!isLauncher) foreign.push('native/launcher/');
   const files = ['binding.gyp', ...filesIn('native'), ...filesIn('scripts/prebuild')];
   const lines = files
-    .filter((path) => !path.startsWith(foreign))
+    .filter((path) => !foreign.some((top) => path.startsWith(top)))
     .map((path) => `${sha256(readFileSync(path))} ${path}`);
   const { version } = createRequire(import.meta.url)('node-addon-api/package.json');
   return sha256([...lines, `node-addon-api ${version}`].join('\n'));

@@ -1,7 +1,7 @@
 // rootguard doctor: tries each thing that a run needs.
 import { tmpdir } from 'node:os';
 import { Guard } from '../guard/guard.js';
-import { workingSandbox } from '../sandbox/confine.js';
+import { chooseBackend } from '../sandbox/backends.js';
 import type { Call } from './arguments.js';
 import { EXITS } from './exit.js';
 import { directoryOf, workspacesOf } from './state.js';
@@ -11,11 +11,31 @@ interface Finding {
   ok: boolean;
   detail: string;
   fix?: string | undefined;
+  /** What a better sandbox would add, and why this machine has none. */
+  lacks?: readonly string[];
+  better?: string;
 }
 
-async function examine(trial: () => string | Promise<string>, remedy?: string): Promise<Finding> {
+type Success = string | Omit<Finding, 'ok'>;
+
+function sandbox(): Success {
+  const { backend, passedOver } = chooseBackend();
+  const better = passedOver
+    .map(({ name, reason, fix }) => `Not ${name}: ${reason}. ${fix}`)
+    .join(' ');
+  return { detail: backend.name, lacks: backend.lacks, ...(better && { better }) };
+}
+
+function linesOf({ detail, fix, lacks = [], better }: Finding): string[] {
+  const advice = [lacks.length > 0 && `It lacks ${lacks.join(', ')}.`, better, fix];
+  const sentences = advice.flatMap((text) => (text ? text.split(/(?<=\.) /) : []));
+  return [detail, ...sentences].flatMap((text) => text.split('\n'));
+}
+
+async function examine(trial: () => Success | Promise<Success>, remedy?: string): Promise<Finding> {
   try {
-    return { ok: true, detail: await trial() };
+    const found = await trial();
+    return { ok: true, ...(typeof found === 'string' ? { detail: found } : found) };
   } catch (error) {
     const { message, reason = message, fix } = error as Error & Record<string, string | undefined>;
     return fix ? { ok: false, detail: reason, fix } : { ok: false, detail: message, fix: remedy };
@@ -29,7 +49,7 @@ export async function doctor(call: Call): Promise<number> {
       guard.close();
       return guard.backend;
     }),
-    sandbox: await examine(() => workingSandbox().name),
+    sandbox: await examine(sandbox),
     directory: await examine(
       async () =>
         `${directoryOf(call)} (${counted((await workspacesOf(call).list()).length, 'run')})`,
@@ -40,10 +60,10 @@ export async function doctor(call: Call): Promise<number> {
   const node = `${process.versions.node} on ${process.platform}-${process.arch}`;
   if (call.has('json')) printJson({ ok, node, ...findings });
   else {
-    const rows = Object.entries(findings).flatMap(([name, { ok, detail, fix }]) =>
-      [detail, ...(fix?.split(/(?<=\.) /) ?? [])]
-        .flatMap((text) => text.split('\n'))
-        .map((text, i) => (i > 0 ? ['', '', text] : [ok ? 'ok' : 'FAIL', name, text])),
+    const rows = Object.entries(findings).flatMap(([name, finding]) =>
+      linesOf(finding).map((text, i) =>
+        i > 0 ? ['', '', text] : [finding.ok ? 'ok' : 'FAIL', name, text],
+      ),
     );
     print(table([['ok', 'node', node], ...rows]));
   }

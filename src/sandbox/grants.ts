@@ -50,7 +50,8 @@ function refuse(key: Granted, path: string, fault: string): RootguardError {
 }
 
 function faultIn(path: string, real: string, hidden: readonly string[]): string | undefined {
-  if (real === '/' || real === '/tmp' || isWithin(real, '/proc') || isWithin(real, '/dev'))
+  const isDevice = isWithin(real, '/dev') && !real.startsWith('/dev/shm/');
+  if (real === '/' || real === '/tmp' || isWithin(real, '/proc') || isDevice)
     return 'cannot be shared, because a command has its own /tmp, /proc and /dev';
   const { end, links } = host().sync(trace(path));
   if (end !== real) return 'changed while it was looked at';

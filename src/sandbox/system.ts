@@ -95,7 +95,11 @@ function findSystem(): View {
   const data = mountOf('/usr/local/var', 'none');
   if (data) view.mounts.push(data);
   if (process.platform === 'linux')
-    view.mounts.push({ path: '/proc', access: 'read', isDirectory: true });
+    view.mounts.push(
+      { path: '/proc', access: 'read', isDirectory: true },
+      // It names the keys in the controller's keyrings.
+      { path: '/proc/keys', access: 'none', isDirectory: false },
+    );
   if (process.platform === 'linux' && process.geteuid?.() === 0) {
     const settings = view.mounts
       .filter(({ path, isDirectory }) => isDirectory && SETTINGS_DIRECTORY.test(path))

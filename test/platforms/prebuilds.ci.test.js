@@ -3,8 +3,10 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import {
+  BINARIES,
   digestOfSources,
   filesIn,
+  LAUNCHERS,
   RECORD,
   sha256,
   TARGETS,
@@ -21,7 +23,7 @@ const symbols = (file, ...how) =>
     .trim()
     .split('\n');
 
-test.each(TARGETS)('$name is up to date (if not: npm run prebuilds)', (target) => {
+test.each(BINARIES)('$name is up to date (if not: npm run prebuilds)', (target) => {
   expect(record[target.file]).toEqual({
     sources: digestOfSources(target),
     binary: sha256(readFileSync(target.file)),
@@ -29,10 +31,10 @@ test.each(TARGETS)('$name is up to date (if not: npm run prebuilds)', (target) =
 });
 
 test('nothing else ships', () => {
-  expect(filesIn('prebuilds')).toEqual([RECORD, ...TARGETS.map(({ file }) => file)].sort());
+  expect(filesIn('prebuilds')).toEqual([RECORD, ...BINARIES.map(({ file }) => file)].sort());
 });
 
-test.each(TARGETS)('$name is for its processor, and holds no path of the builder', (target) => {
+test.each(BINARIES)('$name is for its processor, and holds no path of the builder', (target) => {
   const [arch] = all(llvm('readobj', '--file-header', target.file), /^Arch: (.*)/gm);
   expect(arch).toBe(target.zig.split('-')[0]);
   expect(readFileSync(target.file, 'latin1')).not.toMatch(/zig-cache|lib[\\/]zig|prebuilds[\\/]/);
@@ -53,6 +55,11 @@ describe.each(on('linux'))('$name', ({ file, libc }) => {
   test('exports only its entry points', () => {
     expect(symbols(file, '--dynamic', '--defined-only')).toEqual(ENTRY_POINTS);
   });
+});
+
+test.each(LAUNCHERS)('$name is small, and needs no library or loader', ({ file }) => {
+  expect(llvm('readelf', '--dynamic', '--program-headers', file)).not.toMatch(/NEEDED|INTERP/);
+  expect(readFileSync(file).length).toBeLessThan(300_000);
 });
 
 test.each(on('darwin'))('$name needs only Node-API and the libSystem of macOS 13', (target) => {

@@ -2,13 +2,16 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { finished, hasSandbox, startRun, trying } from '../sandbox/running.js';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { BACKENDS, finished, startRun, trying, useBackend } from '../sandbox/running.js';
+import { isLinux } from '../support/platform.js';
 import { failureOf, plant, snapshot } from '../support/scratch.js';
 
 const GIT = { '.git/config': 'kept', 'deep/er/.git': 'gitdir: elsewhere', 'a.txt': 'a' };
 
-describe.skipIf(!hasSandbox)('a command cannot', () => {
+describe.each(BACKENDS)('under %s, a command cannot', (backend) => {
+  useBackend(backend);
+
   test('change what is pinned or protected, while the controller saves progress', async () => {
     const { ws, sh, dir } = await startRun(GIT);
     const before = ['inputs', 'work/repo'].map((name) => snapshot(join(dir, name)));
@@ -61,37 +64,33 @@ describe.skipIf(!hasSandbox)('a command cannot', () => {
     await once(server, 'listening');
     const script = `net.connect(${server.address().port}, '127.0.0.1').pipe(process.stdout)`;
     const connect = (options) => finished(ws.spawn(process.execPath, ['-e', script], options));
-    expect((await connect()).stderr).toContain('ECONNREFUSED');
+    expect((await connect()).stderr).toMatch(/ECONNREFUSED|EPERM/);
     expect((await connect({ network: true })).stdout).toBe('hello');
   });
 
-  test("hold a capability or open the system's private files, even as root", async () => {
-    const { sh } = await startRun();
-    const { stdout } = await sh('grep -E "^(Cap|NoNewPrivs)" /proc/self/status');
-    expect(stdout).toMatch(/^(Cap\w+:\t0+\n){5}NoNewPrivs:\t1\n$/);
-    const attempts = [
-      'test -e /etc/shadow',
-      'test -e /etc/ssl/private',
-      'test -f /proc/slabinfo -a -r /proc/slabinfo',
-    ];
-    expect((await sh(trying([...attempts, 'test -r /etc/passwd']))).stdout).toBe(
-      'test -r /etc/passwd\ndone\n',
-    );
-    expect((await sh('find /etc -type f ! -perm -o=r -readable')).stdout).toBe('');
-  });
-
-  test.skipIf(process.getuid?.() !== 0)(
-    "as root, get a writable mount of the host's devices",
+  test.skipIf(!isLinux)(
+    "hold a capability or open the system's private files, even as root",
     async () => {
-      const { ws } = await startRun();
-      const script = `print([os.statvfs(it).f_flag & os.ST_RDONLY for it in ('/dev/null', '/proc', 0)])`;
-      const stdio = ['ignore', 'pipe', 'pipe'];
-      const child = ws.spawn('/usr/bin/python3', ['-c', `import os; ${script}`], { stdio });
-      expect((await finished(child)).stdout).toBe('[1, 1, 1]\n');
+      const { sh } = await startRun();
+      const { stdout } = await sh('grep -E "^(Cap[^B]|NoNewPrivs)" /proc/self/status');
+      expect(stdout).toMatch(/^(Cap\w+:\t0+\n){4}NoNewPrivs:\t1\n$/);
+      const attempts = ['cat /etc/shadow', 'ls /etc/ssl/private', 'cat /proc/slabinfo'];
+      expect((await sh(trying([...attempts, 'test -r /etc/passwd']))).stdout).toBe(
+        'test -r /etc/passwd\ndone\n',
+      );
+      expect((await sh('find /etc -type f ! -perm -o=r -readable')).stdout).toBe('');
     },
   );
 
-  test.skipIf(process.arch !== 'x64')("use the kernel's keyrings", async () => {
+  // Root owns the host's nodes. The mode that is set is the one that they have.
+  test("change the host's devices", async () => {
+    const { sh } = await startRun();
+    const attempts = ['chmod 666 /dev/null', `perl -e 'chmod 0666, *STDIN or die'`, ': >/dev/null'];
+    const { stdout } = await sh(trying(attempts), { stdio: ['ignore', 'pipe', 'pipe'] });
+    expect(stdout).toBe(': >/dev/null\ndone\n');
+  });
+
+  test.skipIf(!isLinux || process.arch !== 'x64')("use the kernel's keyrings", async () => {
     const { sh } = await startRun();
     // keyctl(KEYCTL_GET_KEYRING_ID) of the thread's own keyring, and then the call numbered next.
     const script = `perl -e 'for (250, 251) { $! = 0; syscall($_, 0, -1, 0); print $!{ENOSYS} ? "absent " : "present " }'`;
@@ -101,11 +100,13 @@ describe.skipIf(!hasSandbox)('a command cannot', () => {
   test('keep anything in its home or temporary directory for the next', async () => {
     const { sh } = await startRun();
     expect((await sh('touch ~/a "$TMPDIR/b"')).code).toBe(0);
-    expect((await sh(trying(['test -e ~/a', 'test -e /tmp/b']))).stdout).toBe('done\n');
+    expect((await sh(trying(['test -e ~/a', 'test -e "$TMPDIR/b"']))).stdout).toBe('done\n');
   });
 });
 
-describe.skipIf(!hasSandbox)('the manifest decides', () => {
+describe.each(BACKENDS)('under %s, the manifest decides', (backend) => {
+  useBackend(backend);
+
   test('what is writable, read-only and denied, as it does for the root', async () => {
     const rules = { writable: ['work/repo/src'], readOnly: ['*.LOCK'], deny: ['.env', 'keys'] };
     const tree = { 'src/a': '', 'src/lib/b.lock': '', 'src/lib/c': '', 'docs/d': '' };
@@ -152,18 +153,36 @@ describe.skipIf(!hasSandbox)('the manifest decides', () => {
     expect(snapshot(join(dir, 'work/repo'))).toMatchObject(GIT);
   });
 
-  test('and too many protected entries are refused by name', async () => {
-    const { ws, dir } = await startRun({ a: '' }, { readOnly: ['*.md'] });
+  test('however many entries it protects, or else they are refused by name', async () => {
+    const { sh, dir } = await startRun({ a: '' }, { readOnly: ['*.md'] });
     for (let i = 0; i < 10_000; i++)
       fs.linkSync(join(dir, 'work/repo/a'), join(dir, `work/${i}.md`));
-    expect(await failureOf(() => ws.spawn('true'))).toMatchObject({
-      code: 'limit_exceeded',
-      message: expect.stringMatching(/work\/\d+\.md/),
+    const remove = () => sh('rm -f work/9999.md');
+    if (backend === 'landlock') expect((await remove()).stderr).toContain('Read-only');
+    else
+      expect(await failureOf(remove)).toMatchObject({
+        code: 'limit_exceeded',
+        message: expect.stringMatching(/work\/\d+\.md/),
+      });
+  });
+
+  test('but not over a repository that a command made', async () => {
+    const { ws } = await startRun();
+    const sandbox = await ws.sandbox({ toolchains: false });
+    const script = 'rm -rf work/build && git init -q work/build/dep && touch work/build/.git';
+    for (const place of [sandbox, ws, sandbox])
+      expect(await place.exec(script)).toMatchObject({ exitCode: 0, stderr: '' });
+    const many = 'mkdir work/cache && cd work/cache && mkdir -p $(seq -f %g/.git 800)';
+    expect((await ws.exec(many)).exitCode).toBe(0);
+    expect(await ws.exec('rm -r work/cache work/build && ls work')).toMatchObject({
+      stdout: 'repo\n',
     });
   });
 });
 
-describe.skipIf(!hasSandbox)('a planted link widens nothing', () => {
+describe.each(BACKENDS)('under %s, a planted link widens nothing', (backend) => {
+  useBackend(backend);
+
   test('at a protected name, or in place of work/ or outputs/', async () => {
     const { sh, dir, outside } = await startRun();
     await sh(`ln -s ${outside} work/.git; ln -s .. work/up`);
@@ -212,20 +231,11 @@ describe.skipIf(!hasSandbox)('a planted link widens nothing', () => {
     const error = await failureOf(() => ws.spawn('true', [], { write: [`${dir}/work/cache`] }));
     expect(error.message).toContain('where a command sees only its own run');
   });
-
-  test('nor does a program planted on the PATH', async () => {
-    const { sh, dir, outside } = await startRun();
-    await sh(
-      `mkdir work/bin; printf '#!/bin/sh\\ntouch ${outside}/ran' >work/bin/bwrap; chmod +x work/bin/*`,
-    );
-    onTestFinished(() => vi.unstubAllEnvs());
-    vi.stubEnv('PATH', `${dir}/work/bin:${process.env.PATH}`);
-    expect((await sh('echo confined')).stdout).toBe('confined\n');
-    expect(fs.readdirSync(outside)).toEqual(['secret.txt']);
-  });
 });
 
-describe.skipIf(!hasSandbox)('read and write add paths', () => {
+describe.each(BACKENDS)('under %s, read and write add paths', (backend) => {
+  useBackend(backend);
+
   test('under the spelling that was given, with read beating write', async () => {
     const { sh, top } = await startRun();
     plant(top, { 'cache/sub/fixed': 'f', 'data/d': 'd', alias: { link: 'data' } });

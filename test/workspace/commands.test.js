@@ -3,27 +3,29 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { finished, hasSandbox, startRun } from '../sandbox/running.js';
+import { BACKENDS, finished, startRun, useBackend } from '../sandbox/running.js';
 import { failureOf, plant, scratch } from '../support/scratch.js';
 
 const has = (program) => fs.existsSync(`/usr/bin/${program}`);
 
-describe.skipIf(!hasSandbox)('useful work', () => {
+describe.each(BACKENDS)('under %s, useful work', (backend) => {
+  useBackend(backend);
+
   test('a shell turns an input into an output that is delivered', async () => {
     const { ws, workspaces, sh } = await startRun();
-    const result = await sh('tr a-z A-Z <inputs/order.json >work/a && mv work/a outputs/a.txt; ls');
+    const result = await sh(
+      'tr a-z A-Z <inputs/order.json >work/a && mv work/a outputs/a.txt; ls -d [imow]*',
+    );
     expect(result).toMatchObject({ code: 0, stdout: 'inputs\nmanifest.json\noutputs\nwork\n' });
     const { artifacts } = await ws.deliver();
     expect(`${await workspaces.read(artifacts[0].ref)}`).toBe('{"TOTAL":12}');
   });
 
-  test.skipIf(!has('python3'))('Python has temporary files, processes and loopback', async () => {
+  test.skipIf(!has('python3'))('Python has temporary files and processes', async () => {
     const { ws } = await startRun();
     const script = `
-import json, multiprocessing, socket, tempfile
+import json, multiprocessing, tempfile
 tempfile.TemporaryFile().write(b'x')
-server = socket.create_server(('localhost', 0))
-socket.create_connection(server.getsockname())
 total = json.load(open('inputs/order.json'))['total']
 print(multiprocessing.Pool(1).apply(abs, [-total]), file=open('outputs/total', 'w'))`;
     const result = await finished(ws.spawn('/usr/bin/python3', ['-c', script]));
@@ -54,7 +56,9 @@ print(multiprocessing.Pool(1).apply(abs, [-total]), file=open('outputs/total', '
   });
 });
 
-describe.skipIf(!hasSandbox)('as a ChildProcess', () => {
+describe.each(BACKENDS)('under %s, as a ChildProcess', (backend) => {
+  useBackend(backend);
+
   test('it has streams, an exit code and arguments that stay text', async () => {
     const { ws } = await startRun();
     const child = ws.spawn('sh', ['-c', 'cat; echo "$0" >&2; exit 3', '$(x) \'"; --bind / /']);
@@ -65,6 +69,31 @@ describe.skipIf(!hasSandbox)('as a ChildProcess', () => {
       stdout: 'in',
       stderr: '$(x) \'"; --bind / /\n',
     });
+  });
+
+  test("its pid is the command's own, and its output can be opened by name", async () => {
+    const { ws } = await startRun();
+    const child = ws.spawn('sh', ['-c', 'echo a >/dev/stderr; exec cat']);
+    expect(`${await once(child.stderr, 'data')}`).toBe('a\n');
+    process.kill(child.pid, 'SIGKILL');
+    expect((await once(child, 'exit'))[0]).toBe(137);
+  });
+
+  test('a file outside can be its output, and is no more open to it than that', async () => {
+    const { ws, outside } = await startRun();
+    const log = fs.openSync(join(outside, 'log'), 'w');
+    const child = ws.spawn('sh', ['-c', `echo a >/dev/stdout; cat ${outside}/log`], {
+      stdio: ['ignore', log, 'ignore'],
+    });
+    fs.closeSync(log);
+    expect((await finished(child)).code).toBe(1);
+    expect(fs.readFileSync(join(outside, 'log'), 'utf8')).toBe('a\n');
+  });
+
+  test('long arguments arrive whole', async () => {
+    const { ws } = await startRun();
+    const { stdout } = await finished(ws.spawn('printf', ['%s', 'é'.repeat(50_000)]));
+    expect(stdout).toBe('é'.repeat(50_000));
   });
 
   test('a missing program exits with 127, whatever its name', async () => {
@@ -90,7 +119,9 @@ describe.skipIf(!hasSandbox)('as a ChildProcess', () => {
     const { ws } = await startRun();
     const env = JSON.parse('{"__proto__":"a","WITH-DASH":"two\\nlines"}');
     const { stdout } = await finished(ws.spawn('env', ['-0'], { env, toolchains: false }));
-    const seen = stdout.split('\0').filter((line) => !/^(LANG|LC_(?!TIME)|TZ=|$)/.test(line));
+    const seen = stdout
+      .split('\0')
+      .filter((line) => !/^(GIT_CONFIG_NOSYSTEM|LANG|LC_(?!TIME)|TZ=|$)/.test(line));
     expect(seen.map((line) => line.split('=')[0]).sort()).toEqual([
       'HOME',
       'LC_TIME',

@@ -99,9 +99,17 @@ class Walk {
   }
 
  private:
+  // There are no mounts here, so the sandbox's shared memory is a directory by another name. What
+  // the policy shows of the real one, such as a run that is kept there, stays where it is.
+  bool isSharedMemory(std::string_view path) {
+    if (!isWithin(path, kSharedMemory)) return false;
+    const std::string_view entry = path.substr(0, path.find('/', kSharedMemory.size() + 1));
+    const Verdict verdict = broker_.rules.judge(entry);
+    return verdict.access == Access::kAbsent && (!verdict.isFixed || namesOf(entry).size() == 2);
+  }
+
   void goOnWith(std::string path) {
-    // There are no mounts here, so the sandbox's shared memory is a directory by another name.
-    if (isWithin(path, kSharedMemory)) {
+    if (isSharedMemory(path)) {
       path.replace(0, kSharedMemory.size(), broker_.policy.scratch + "/shm");
     }
     if (path.starts_with('/')) at_ = openAt(AT_FDCWD, "/", O_PATH);
