@@ -41,7 +41,7 @@ const { metafile } = await build({
 });
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(metafile));
 writeCommonJs(
-  entries.map((entry) => posix.normalize(entry.import.default)),
+  [...entries.map((entry) => posix.normalize(entry.import.default)), 'dist/decompress-worker.js'],
   metafile,
   banner,
 );

@@ -35,22 +35,26 @@ function report(wantsInput: boolean, isDone = false): Uint8Array | undefined {
   return receiveMessageOnPort(port)?.message;
 }
 
-const decode: Decoder = await DECODERS[compression]();
-try {
-  await decode({
-    read: () => report(true),
-    writeByte(byte) {
-      if (filled === OUTPUT_CHUNK) report(false);
-      output[filled++] = byte;
-    },
-    write(bytes) {
-      if (filled + bytes.length > OUTPUT_CHUNK) report(false);
-      output.set(bytes, filled);
-      filled += bytes.length;
-    },
-  });
-  report(false, true);
-} catch (error) {
-  const { code = 'corrupt', message } = error as { code?: string; message: string };
-  port.postMessage({ error: { code, message } } satisfies Report);
+async function run(decode: Decoder): Promise<void> {
+  try {
+    await decode({
+      read: () => report(true),
+      writeByte(byte) {
+        if (filled === OUTPUT_CHUNK) report(false);
+        output[filled++] = byte;
+      },
+      write(bytes) {
+        if (filled + bytes.length > OUTPUT_CHUNK) report(false);
+        output.set(bytes, filled);
+        filled += bytes.length;
+      },
+    });
+    report(false, true);
+  } catch (error) {
+    const { code = 'corrupt', message } = error as { code?: string; message: string };
+    port.postMessage({ error: { code, message } } satisfies Report);
+  }
 }
+
+// A library that fails to load is no damage to the archive. That ends the thread with its own error.
+void DECODERS[compression]().then(run);

@@ -32,7 +32,6 @@ type Format = keyof typeof SIGNATURES | 'tar';
 
 /** How long a script or program before a zip may be. */
 const LONGEST_STUB = 16 * 1024 * 1024;
-const LARGEST_ZSTD_WINDOW = 128 * 1024 * 1024;
 
 export interface Reading {
   /** Keeps a stream in a file. A zip is read from its end, so it cannot be read as it arrives. */
@@ -52,29 +51,16 @@ function* formatOf(input: Input): Task<Format | undefined> {
   return format as Format | undefined;
 }
 
-/** The library would refuse a larger window too, but without saying why. */
-function checkZstdWindow(head: Buffer): void {
-  const [descriptor = 0, window = 0] = head.subarray(4);
-  if (head[0] !== 0x28 || head.length < 10) return;
-  // A frame of a single segment has its content's size, from byte 5 on, in place of a window.
-  const isSingleSegment = descriptor & 0x20;
-  const content = descriptor >> 7 ? head.readUInt32LE(5) : 0;
-  const size = isSingleSegment ? content : 2 ** (7 + (window >> 3)) * (8 + (window & 7));
-  if (size > LARGEST_ZSTD_WINDOW)
-    throw unsupported('The zstd stream has a window of more than 128 MiB');
-}
-
-function* decompress(raw: Input, format: Format): Task<Input> {
+function decompress(raw: Input, format: Format): Input {
   if (format === 'gzip')
     return new Input(decompressed(raw.rest(), createGunzip({ chunkSize: CHUNK })));
-  if (format === 'zstd') checkZstdWindow(yield* raw.peek(BLOCK));
-  else if (format !== 'xz' && format !== 'bzip2')
+  if (format !== 'xz' && format !== 'bzip2' && format !== 'zstd')
     throw unsupported(`The archive is in ${format} format`);
   return new Input(decompressedInWorker(raw.rest(), format));
 }
 
 function* readCompressedTar(raw: Input, format: Format, visit: Visit): Task<void> {
-  const input = yield* decompress(raw, format);
+  const input = decompress(raw, format);
   try {
     if ((yield* formatOf(input)) !== 'tar') {
       const message = `This ${format} stream holds no tar archive, or its start is damaged.`;

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { describe, expect, test } from 'vitest';
@@ -26,6 +27,10 @@ describe.skipIf(!isLinux).each(['gzip', 'bzip2', 'xz', 'zstd'])('a tar in %s', (
     expect(await treeOf(Buffer.concat(streams))).toEqual(tree);
     const lastByteApart = streams.flatMap((bytes) => [bytes.subarray(0, -1), bytes.subarray(-1)]);
     expect(await treeOf(lastByteApart)).toEqual(tree);
+  });
+
+  test('may be padded with zeros, as bsdtar does in a pipe', async () => {
+    expect(await treeOf([pack(archive), Buffer.alloc(10_240)])).toEqual(tree);
   });
 
   test('needs no end blocks, but must hold its last file whole', async () => {
@@ -79,6 +84,7 @@ describe.skipIf(!isLinux)('the options of the compressors', () => {
     'xz --check=crc32',
     'xz -T2 --block-size=9000',
     'zstd --long=27',
+    `zstd --no-check --stream-size=${archive.length}`,
     'pzstd -q',
   ])('%s is read', async (command) =>
     expect(await treeOf(compress(command, archive))).toEqual(tree),
@@ -95,6 +101,14 @@ describe.skipIf(!isLinux)('the options of the compressors', () => {
       code: 'unsupported_format',
       message: expect.stringMatching(message),
     });
+  });
+
+  test('the CommonJS copy, which Jest loads, finds its thread', async () => {
+    const { openRoot } = createRequire(import.meta.url)('../../dist/cjs/index.js');
+    const root = openRoot(setUp().dir);
+    for (const program of ['bzip2', 'xz', 'zstd'])
+      expect(await root.extract(compress(program, archive), program)).toMatchObject({ files: 2 });
+    root.close();
   });
 
   test('a compressed file that is no tar is named as such', async () => {
