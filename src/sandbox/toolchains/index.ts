@@ -10,6 +10,7 @@ import {
   installationAround,
   installationOf,
   listingOf,
+  mavenSettings,
   uvPythons,
 } from './installations.js';
 
@@ -55,8 +56,9 @@ function find(hidden: readonly string[]): Toolchains {
       const real = realOf(path);
       // A prefix that is the home directory itself would show all that is in it.
       if (!real || isWithin(home, real) || dirname(real) === home) continue;
-      if (!SYSTEM.test(real)) mounts.push(mountOf(real, 'read') as Mount);
+      // A link is kept and not followed: a command of an earlier process may have planted it.
       if (real !== path) aliases.push({ path, real });
+      else if (!SYSTEM.test(real)) mounts.push(mountOf(real, 'read') as Mount);
     }
     for (const [name, value] of Object.entries(env)) if (value) variables[name] ??= value;
   }
@@ -87,6 +89,7 @@ function find(hidden: readonly string[]): Toolchains {
     if (real !== directory && !SYSTEM.test(directory)) aliases.push({ path: directory, real });
   }
   show(uvPythons());
+  if (hasJava) show(mavenSettings());
   const java = JAVA_HOME && realOf(`${JAVA_HOME}/bin`);
   if (java && (SYSTEM.test(java) || mounts.some(({ path }) => isWithin(java, path))))
     variables.JAVA_HOME = realOf(JAVA_HOME) as string;

@@ -13,7 +13,7 @@ export interface Installation {
 }
 
 // Where npm, pip, conda, Maven and the like keep registries, tokens and data inside a prefix.
-const PRIVATE = /^(?:\..*|etc|var|envs|pkgs|conda-meta|condarc.*|pip\.conf|init\.d|settings\.xml)$/;
+const PRIVATE = /^(?:\..*|etc|var|envs|pkgs|conda-meta|condarc.*|pip\.conf|init\.d)$/;
 // Managers that keep each version of each program in a prefix of its own.
 const VERSIONED = new RegExp(
   `^(.*/(?:${[
@@ -28,30 +28,47 @@ const HOMEBREW = ['bin', 'sbin', 'lib', 'include', 'opt', 'share', 'Cellar'];
 const HOMEBREW_CERTIFICATES = ['etc/openssl@3', 'etc/ca-certificates'];
 
 export function listingOf(directory: string): Listing {
-  const real = mountOf(directory, 'read')?.path;
-  const listing = real && host().sync(direct.list(host(), real.slice(1)).attempt());
-  return !listing || failed(listing) ? { names: [], types: '' } : listing;
+  const listing = host().sync(direct.list(host(), directory.slice(1)).attempt());
+  return failed(listing) ? { names: [], types: '' } : listing;
 }
 
+const realOf = (path: string): string => mountOf(path, 'read')?.path ?? path;
 const exists = (path: string): boolean => mountOf(path, 'read') !== undefined;
 const beneath = (top: string, names: string[]): string[] => names.map((name) => `${top}/${name}`);
 
-/** A prefix whole or, if it holds settings, each of its other entries. */
-function withoutSettings(prefix: string): string[] {
-  const paths = listingOf(prefix).names.flatMap((name) => {
-    if (PRIVATE.test(name)) return [undefined];
-    return name === 'conf' ? withoutSettings(`${prefix}/conf`) : [`${prefix}/${name}`];
-  });
-  const isWhole = paths.every((path) => path && dirname(path) === prefix);
-  return isWhole ? [prefix] : paths.filter((path) => path !== undefined);
+/**
+ * Maven fails on settings that it can see and not read, as a command does without mounts. They are
+ * shown if they are as Maven ships them, with no server, proxy or profile outside the comments.
+ */
+export function mavenSettings(directory = '/etc/maven'): Installation {
+  const path = `${directory}/settings.xml`;
+  const file = host().sync(direct.readFile(host(), path.slice(1), { maxBytes: 65536 }).attempt());
+  const text = failed(file) ? '' : file.toString().replace(/<!--.*?(?:-->|$)/gs, '');
+  const isStock = text.includes('<settings') && !/<(?:server|proxy|profile)\b|@/.test(text);
+  return { paths: isStock ? [path] : [] };
 }
 
-/** A directory of prefixes, whole if none of them is a link or holds settings. */
+/** `paths`, or their directory in one piece if they are all of its entries. */
+function wholeIfAll(directory: string, names: string[], paths: string[]): string[] {
+  const isAll = paths.length === names.length && paths.every((it) => dirname(it) === directory);
+  return isAll ? [directory] : paths;
+}
+
+/** A prefix whole or, if it holds settings, each of its other entries. */
+function withoutSettings(prefix: string): string[] {
+  const { names } = listingOf(prefix);
+  const paths = names.flatMap((name) => {
+    if (PRIVATE.test(name)) return [];
+    if (name === 'settings.xml') return mavenSettings(prefix).paths;
+    return name === 'conf' ? withoutSettings(`${prefix}/conf`) : [`${prefix}/${name}`];
+  });
+  return wholeIfAll(prefix, names, paths);
+}
+
+/** A directory of prefixes, whole if none of them holds settings. */
 function versionsIn(directory: string): string[] {
-  const { names, types } = listingOf(directory);
-  const paths = beneath(directory, names).flatMap(withoutSettings);
-  const isWhole = !types.includes('l') && paths.every((path) => dirname(path) === directory);
-  return isWhole ? [directory] : paths;
+  const { names } = listingOf(directory);
+  return wholeIfAll(directory, names, beneath(directory, names).flatMap(withoutSettings));
 }
 
 function inherited(...names: string[]): Record<string, string | undefined> {
@@ -61,7 +78,10 @@ function inherited(...names: string[]): Record<string, string | undefined> {
 /** pyenv, and rbenv, nodenv, goenv and jenv, which are built the same way. */
 function shimmed(root: string): Installation {
   const manager = /[a-z]+env/.exec(basename(root))?.[0] ?? 'pyenv';
-  const parts = ['shims', 'bin', 'libexec', 'plugins', `${manager}.d`, 'version'];
+  const parts = ['shims', 'bin', 'libexec', 'plugins', 'version'];
+  // The "exec" hook rewrites the shims after each `pip install`, and fails it if it cannot.
+  const hooks = listingOf(`${root}/${manager}.d`).names.filter((name) => name !== 'exec');
+  parts.push(...hooks.map((name) => `${manager}.d/${name}`));
   const variable = manager.toUpperCase();
   return {
     paths: [...beneath(root, parts), ...versionsIn(`${root}/versions`)],
@@ -81,10 +101,10 @@ function asdf(root: string): Installation {
 
 /** Cargo's home holds registry tokens, so commands get one of their own in their home. */
 function rustup(bin: string): Installation {
-  const home = process.env.RUSTUP_HOME || `${homedir()}/.rustup`;
+  const home = realOf(process.env.RUSTUP_HOME || `${homedir()}/.rustup`);
   return {
-    // Its settings.toml says only which toolchain is the default.
-    paths: [bin, ...beneath(home, ['toolchains', 'settings.toml'])],
+    // Its settings.toml says only which toolchain is the default, and it fails without update-hashes.
+    paths: [bin, ...beneath(home, ['toolchains', 'settings.toml', 'update-hashes'])],
     env: { ...inherited('RUSTUP_TOOLCHAIN'), RUSTUP_HOME: home },
   };
 }
@@ -128,5 +148,5 @@ export function installationOf(directory: string): Installation | undefined {
 export function uvPythons(): Installation {
   const data = process.env.XDG_DATA_HOME || `${homedir()}/.local/share`;
   const directory = process.env.UV_PYTHON_INSTALL_DIR || `${data}/uv/python`;
-  return { paths: [directory] };
+  return { paths: [realOf(directory)] };
 }
