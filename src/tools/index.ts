@@ -1,11 +1,11 @@
 import { RootguardError } from '../errors.js';
 import type { Guard } from '../guard/guard.js';
 import { Route } from '../guard/route.js';
-import { ANYTHING, BOOLEAN, checkOptions, invalidOption, readOptions, STRING } from '../options.js';
+import { ANYTHING, BOOLEAN, invalidOption, readOptions, STRING } from '../options.js';
 import { guardOf, Root } from '../root.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { FILE_TOOLS } from './catalogue.js';
-import { type CommandOptions, runCommand } from './command.js';
+import { type CommandOptions, commandTools } from './command.js';
 import { Directories } from './directories.js';
 import { protectingGit, type SessionOptions, startSession } from './session.js';
 import type { Tool } from './tool.js';
@@ -19,7 +19,7 @@ export interface ToolOptions extends SessionOptions {
   allowGitWrites?: boolean | undefined;
   /** The directory in the root at which the model's paths start, such as `work/repo`. */
   cwd?: string | undefined;
-  /** For a workspace: how `run_command` runs commands, or `false` to leave that tool out. */
+  /** For a workspace: how the command tools run commands, or `false` to leave them out. */
   command?: CommandOptions | false | undefined;
 }
 
@@ -31,15 +31,6 @@ const OPTIONS = {
   strict: BOOLEAN,
   command: ANYTHING,
 };
-
-const LONGEST_TIMER = 2 ** 31 - 1;
-
-function checkCommand(command: CommandOptions): void {
-  checkOptions(command, ['timeout', 'env', 'network', 'read', 'write'], 'The option "command"');
-  const { timeout = 1 } = command;
-  if (typeof timeout !== 'number' || !(timeout > 0 && timeout <= LONGEST_TIMER))
-    throw invalidOption('command.timeout', `a number of milliseconds from 1 to ${LONGEST_TIMER}`);
-}
 
 // One for each root, however many conversations it serves, since each holds a descriptor.
 const narrowed = new WeakMap<Root, Guard>();
@@ -57,7 +48,7 @@ function realDirectory(guard: Guard, path: string): string {
   return directory.path;
 }
 
-/** The tools for one conversation with a model. A workspace's include `run_command`. */
+/** The tools for one conversation with a model. A workspace's include the command tools. */
 export function createTools(place: Root | Workspace, options: ToolOptions = {}): Tool[] {
   const workspace = !(place instanceof Root) && place?.manifest ? place : undefined;
   const root = workspace?.root ?? place;
@@ -71,10 +62,7 @@ export function createTools(place: Root | Workspace, options: ToolOptions = {}):
     throw invalidOption('command', 'left out for a root: only a workspace can confine commands');
 
   const makers = [...FILE_TOOLS];
-  if (workspace && command !== false) {
-    checkCommand(command === undefined ? {} : command);
-    makers.push(runCommand(workspace, command ?? {}));
-  }
+  if (workspace && command !== false) makers.push(...commandTools(workspace, command));
   const isProtected = workspace && !workspace.manifest.allowGitWrites;
   const guard = allowGitWrites || isProtected ? guardOf(root) : withGitProtected(root);
   const cwd = options.cwd === undefined ? undefined : realDirectory(guard, options.cwd);
