@@ -53,6 +53,7 @@ import { Lifecycle } from './run/lifecycle.js';
 import { messageOf } from './run/store-client.js';
 import { checkWatch, WATCH } from './run/tracker.js';
 import type { Status, Watch } from './run/types.js';
+import { withCommands } from './run/verifier.js';
 
 type Fork = (claim: Claim, parent: RunDirectory, options: ForkOptions) => Promise<Workspace>;
 
@@ -150,8 +151,9 @@ export class Workspace {
     if (options.verify !== undefined && typeof options.verify !== 'function')
       throw invalidOption('verify', 'a function');
     const lifecycle = this.#lifecycle;
+    const verify = options.verify && withCommands(options.verify, this.#run, this.#commands);
     const stored = await lifecycle.delivering((claim, queue) =>
-      deliver(claim, this.#run, queue, lifecycle.withRunSignal(options)),
+      deliver(claim, this.#run, queue, lifecycle.withRunSignal({ ...options, verify })),
     );
     return deliveryOf(lifecycle.context, this.id, stored);
   }

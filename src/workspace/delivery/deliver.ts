@@ -23,13 +23,14 @@ import { messageOf } from '../run/store-client.js';
 import { Tracker } from '../run/tracker.js';
 import { hashingBlocks } from './blocks.js';
 import { stageOutputs } from './contract.js';
-import type { DeliverOptions, StagedFile } from './types.js';
+import type { DeliverOptions, StagedFile, Staging } from './types.js';
 
 const DEFAULT_RETAIN = milliseconds('30d') as number;
 const SMALL_AT_ONCE = 16;
 const LARGE = 2 * 1024 * 1024;
 
-type Options = DeliverOptions & { signal: AbortSignal };
+type Verify = (files: StagedFile[], staging: Pick<Staging, 'directory' | 'signal'>) => unknown;
+type Options = Omit<DeliverOptions, 'verify'> & { verify: Verify | undefined; signal: AbortSignal };
 
 export function pinOf({ sha256, size, version, pinnedAt, freshness }: PinnedInput): Pin {
   return { sha256, size, version, pinnedAt, freshness };

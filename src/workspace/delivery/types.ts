@@ -1,5 +1,6 @@
 // The public types of deliveries.
 import type { Readable } from 'node:stream';
+import type { ExecOptions, ExecResult, Sandbox, SandboxOptions } from '../../sandbox/types.js';
 import type { Pin } from '../manifest/types.js';
 import type { Watch } from '../run/types.js';
 
@@ -24,6 +25,10 @@ export interface Staging {
   directory: string;
   /** Aborts when the delivery or the run is stopped. */
   signal: AbortSignal;
+  /** As `ws.exec`, with the copies as `outputs/` and a throw-away copy of `work/`. */
+  exec(script: string, options?: ExecOptions): Promise<ExecResult>;
+  /** As `ws.sandbox`, on what `exec` sees. It closes when `verify` settles. */
+  sandbox(options?: SandboxOptions): Promise<Sandbox>;
 }
 
 /** Options of `ws.deliver`. */
