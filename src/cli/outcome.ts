@@ -7,7 +7,30 @@ import { Failure, report } from './exit.js';
 import { suggestion } from './state.js';
 import { counted, note, print, printJson, size, some, table, time } from './terminal.js';
 
-export function tellDelivered(call: Call, ws: Workspace, delivery: Delivery): void {
+/** What the editable inputs hold that their sources do not. */
+export interface Unapplied {
+  hasChanges: boolean;
+  ignored: string[];
+}
+
+export async function unappliedIn(ws: Workspace): Promise<Unapplied> {
+  const unapplied: Unapplied = { hasChanges: false, ignored: [] };
+  for (const [name, { editable }] of Object.entries(ws.manifest.inputs)) {
+    if (!editable) continue;
+    // The delivery stands whatever happens here, and "show" reports the failure.
+    const changes = await ws.changes(name, { ignored: true }).catch(() => undefined);
+    unapplied.hasChanges ||= changes?.files.length !== 0;
+    unapplied.ignored.push(...(changes?.ignored ?? []));
+  }
+  return unapplied;
+}
+
+export function tellDelivered(
+  call: Call,
+  ws: Workspace,
+  delivery: Delivery,
+  { hasChanges, ignored }: Unapplied,
+): void {
   const { id } = ws;
   const { artifacts, skipped } = delivery;
   if (call.has('json')) printJson({ id, status: 'delivered', ...delivery });
@@ -18,7 +41,11 @@ export function tellDelivered(call: Call, ws: Workspace, delivery: Delivery): vo
   note(`Delivered ${counted(artifacts.length, 'file')}${kept}.`);
   if (skipped.length > 0) note(`Not allowed by the manifest's outputs: ${some(skipped)}`);
   const next = artifacts.length > 0 ? [['Save:', suggestion(call, ['get', id, '-o', 'DIR'])]] : [];
-  if (Object.values(ws.manifest.inputs).some(({ editable }) => editable)) {
+  if (ignored.length > 0) {
+    note(`Changed, but ignored and so not among the edits: ${some(ignored)}`);
+    next.push(['Write one back:', suggestion(call, ['apply', id], '--only PATH')]);
+  }
+  if (hasChanges) {
     next.push(['Review the edits:', suggestion(call, ['show', id])]);
     next.push(['Write them back:', suggestion(call, ['apply', id])]);
   }
@@ -33,8 +60,8 @@ export function tellStopped(call: Call, ws: Workspace, error: unknown): number {
     status === 'timed_out'
       ? new Failure('timed_out', `The manifest's timeout of ${seconds} s has passed.`)
       : error;
-  const { exitCode, input } = cause as { exitCode?: number; input?: string };
-  const code = report(cause, call.has('json'), { id, status, exitCode });
+  const { exitCode, limit, input } = cause as { exitCode?: number; limit?: string; input?: string };
+  const code = report(cause, call.has('json'), { id, status, exitCode, limit });
 
   const remedy: string[] = [];
   if (hasCode(cause, 'stale_input') && input) {

@@ -1,21 +1,26 @@
 // rootguard run and rootguard resume.
 import { isatty } from 'node:tty';
 import { hasCode } from '../errors.js';
-import { workingSandbox } from '../sandbox/confine.js';
-import { grantedView } from '../sandbox/grants.js';
-import { mountOf } from '../sandbox/host.js';
-import { STAGED } from '../workspace/run/commands.js';
 import type { Delivery, ProgressEvent, Staging, Watch } from '../workspace/types.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { adviceOn, wantsTerminal } from './advice.js';
+import {
+  ALLOWANCES,
+  checkAllowances,
+  limitMessage,
+  NO_NETWORK,
+  RefusedHosts,
+  sandboxOptionsOf,
+} from './allowances.js';
 import type { Call } from './arguments.js';
-import { attend, exitCodeOf } from './attend.js';
+import { abortOnSignals, attend } from './attend.js';
 import { EXITS, Failure, usageError } from './exit.js';
 import { blameMissingSource, readManifest } from './manifest-file.js';
-import { tellDelivered, tellStopped } from './outcome.js';
-import { allowancesOf, currentVersionsOf, type Recipe, recipeOf, type Saved } from './recipe.js';
-import { directoryOf, suggestion, workspacesOf } from './state.js';
+import { tellDelivered, tellStopped, unappliedIn } from './outcome.js';
+import { currentVersionsOf, type Recipe, recipeOf, type Saved } from './recipe.js';
+import { suggestion, workspacesOf } from './state.js';
 import { note, size, status } from './terminal.js';
+import { COMMON, type Commands, type Option } from './usage.js';
 
 type Attention = Watch & { signal: AbortSignal };
 
@@ -33,67 +38,55 @@ function showProgress({ phase, input, bytes, totalBytes }: ProgressEvent): void 
   status(`${PHASES[phase]}${input ? ` ${input}` : ''}: ${size(bytes)}${total}`);
 }
 
-/** The first signal stops the run in good order. A second ends the process, which is safe too. */
-function watchForSignals(): Attention {
-  const interruption = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-    process.once(signal, () => {
-      // The terminal has echoed ^C.
-      if (signal === 'SIGINT' && process.stderr.isTTY) note('');
-      interruption.abort(
-        new Failure('interrupted', `Interrupted by ${signal}.`, [], exitCodeOf(signal)),
-      );
-    });
-  }
-  return { signal: interruption.signal, onProgress: showProgress };
+/** Shows the progress of long calls, and stops them at a signal. */
+export function watchForSignals(): Attention {
+  return { signal: abortOnSignals(), onProgress: showProgress };
 }
 
 /** Finds the mistakes that need no run, so that none is made or changed for them. */
 function checkEarly(call: Call, recipe: Recipe): void {
   currentVersionsOf(call);
-  const allowances = allowancesOf(recipe);
-  const own = process.platform !== 'win32' && mountOf(directoryOf(call), 'none');
-  const hidden = own ? [own.path] : [];
-  workingSandbox();
-  grantedView(allowances, hidden);
+  checkAllowances(call, recipe);
 }
 
-async function work(
+async function runAndDeliver(
   call: Call,
   ws: Workspace,
   recipe: Recipe,
   watch: Attention,
 ): Promise<Delivery> {
   const stop = AbortSignal.any([watch.signal, ws.signal]);
-  const allowances = allowancesOf(recipe);
+  const refused = new RefusedHosts();
+  const options = sandboxOptionsOf(recipe, refused);
   const { command, cwd, interactive, verify } = recipe;
   if (!interactive && isatty(0) && wantsTerminal(command))
     note(`${command[0]} gets no input. To type at it, add --interactive.`);
   const output = call.has('json') ? 2 : 1;
-  const code = await attend(
-    ws,
-    command,
-    { ...allowances, cwd },
-    { interactive, input: true, output },
-    stop,
-  );
-  if (code !== 0) {
-    const advice = adviceOn(command, code);
-    const failure = new Failure('command_failed', `The command exited with ${code}.`, advice);
-    throw Object.assign(failure, { exitCode: code });
+  const how = { cwd, interactive, input: true, output, stop } as const;
+  const { code, limit } = await attend(await ws.sandbox(options), command, how);
+  if (code !== 0 || limit) {
+    const message = limit ? limitMessage(limit) : `The command exited with ${code}.`;
+    const advice = [...adviceOn(command, code), ...refused.lines()];
+    throw Object.assign(new Failure('command_failed', message, advice), { exitCode: code, limit });
   }
 
   let refusal: Failure | undefined;
-  async function runVerifier(_: unknown, { directory }: Staging): Promise<void> {
-    const options = { ...allowances, shell: true, [STAGED]: directory };
-    const code = await attend(ws, [verify as string], options, { input: false, output: 2 }, stop);
-    if (code === 0) return;
-    const message = `The --verify command exited with ${code}, so nothing was delivered.`;
-    refusal = new Failure(
-      'verification_failed',
-      message,
-      adviceOn((verify as string).split(' '), code),
+  async function runVerifier(_: unknown, staging: Staging): Promise<void> {
+    const script = verify as string;
+    const { code, limit } = await attend(
+      await staging.sandbox(options),
+      ['/bin/sh', '-c', script],
+      {
+        input: false,
+        output: 2,
+        stop,
+      },
     );
+    if (code === 0 && !limit) return;
+    const ending = limit ? `passed the limit on ${limit}` : `exited with ${code}`;
+    const message = `The --verify command ${ending}, so nothing was delivered.`;
+    const advice = [...adviceOn(script.split(' '), code), ...refused.lines()];
+    refusal = new Failure('verification_failed', message, advice);
     throw refusal;
   }
   const currentVersions = currentVersionsOf(call);
@@ -116,18 +109,18 @@ async function finish(
   let delivery: Delivery;
   try {
     await prepare();
-    delivery = await work(call, ws, recipe, watch);
+    delivery = await runAndDeliver(call, ws, recipe, watch);
   } catch (error) {
     if (!hasCode(error, 'interrupted')) await ws.fail(error);
     await ws.close();
     return tellStopped(call, ws, error);
   }
-  await ws.close();
-  tellDelivered(call, ws, delivery);
+  const unapplied = await unappliedIn(ws).finally(() => ws.close());
+  tellDelivered(call, ws, delivery, unapplied);
   return EXITS.ok.code;
 }
 
-export async function run(call: Call): Promise<number> {
+async function run(call: Call): Promise<number> {
   const manifest = await readManifest(call.args[0] as string);
   const recipe = recipeOf(call);
   checkEarly(call, recipe);
@@ -141,7 +134,7 @@ export async function run(call: Call): Promise<number> {
   return finish(call, ws, recipe, watch, () => ws.saveProgress({ commandLine: recipe }));
 }
 
-export async function resume(call: Call): Promise<number> {
+async function resume(call: Call): Promise<number> {
   const workspaces = workspacesOf(call);
   const { id, delivery, progress } = await workspaces.inspect(call.args[0] as string);
   if (delivery) {
@@ -166,3 +159,51 @@ export async function resume(call: Call): Promise<number> {
     for (const name of call.all('repin')) await ws.repin(name, {}, watch);
   });
 }
+
+const RUNNING: Record<string, Option> = {
+  verify: { value: 'COMMAND', help: 'Deliver only if this shell command accepts outputs/' },
+  cwd: { value: 'DIR', help: 'Start the command in this directory of the run' },
+  interactive: { short: 'i', help: 'Run the command on your terminal' },
+  ...ALLOWANCES,
+  current: {
+    value: 'NAME=VERSION',
+    multiple: true,
+    help: 'The present version of a "latest" data input',
+  },
+};
+
+export const commands: Commands = {
+  run: {
+    takes: ['MANIFEST'],
+    command: '-- COMMAND...',
+    details: [
+      'The command starts in a directory that holds inputs/ (read-only), work/ and outputs/, and',
+      "sees nothing else but the system's programs. Ctrl-C leaves a run that can be resumed.",
+      'MANIFEST is a JSON or YAML file, or "-" for standard input:',
+      '',
+      '  inputs:',
+      '    notes.txt: { from: ./notes.txt }',
+      '  outputs:',
+      '    count.txt: {}',
+      '',
+      "  rootguard run job.yaml -- sh -c 'wc -l inputs/notes.txt > outputs/count.txt'",
+    ],
+    options: { id: { value: 'ID', help: 'Name the run' }, ...RUNNING, ...COMMON },
+    run,
+  },
+  resume: {
+    takes: ['ID'],
+    command: '[-- COMMAND...]',
+    details: [
+      'Runs the last command again, or the one given, on the files that the run left. The options',
+      'that it had still hold. To deliver what is there: rootguard resume ID -- true',
+    ],
+    options: {
+      repin: { value: 'NAME', multiple: true, help: "Take an input's source as it is now" },
+      ...NO_NETWORK,
+      ...RUNNING,
+      ...COMMON,
+    },
+    run: resume,
+  },
+};

@@ -1,10 +1,13 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { finished, hasSandbox } from '../sandbox/running.js';
+import { isLinux } from '../support/platform.js';
+import { program } from '../support/programs.js';
 import { snapshot } from '../support/scratch.js';
-import { shellIn } from './shell.js';
+import { BIN, shellIn } from './shell.js';
 
 const JOB = {
   'jobs/job.yaml': 'id: r\ninputs:\n  notes: { from: notes.txt }\noutputs:\n  out.txt:\n',
@@ -128,6 +131,24 @@ describe.skipIf(!hasSandbox)('rootguard run', () => {
     expect((await workspaces.inspect('r')).progress).toEqual({ step: 3 });
   });
 
+  test("what the verifier writes is no edit, and ignored files keep the run's directory", async () => {
+    const manifest = 'id: r\ninputs:\n  repo: { from: repo, editable: true, ignore: [dist] }\n';
+    const { rootguard, json, cwd } = shellIn({ 'job.yaml': manifest, 'repo/a.txt': 'old\n' });
+    const verify = ['--verify', 'cd work/repo && mkdir .cache && touch .cache/a && echo x >a.txt'];
+    const { code, stderr } = await rootguard(
+      'run',
+      'job.yaml',
+      ...verify,
+      ...sh('echo 1 >work/repo/dist'),
+    );
+    expect(code).toBe(0);
+    expect(stderr).toContain('ignored and so not among the edits: dist');
+    expect(stderr).not.toContain('Review the edits');
+    expect((await json('diff', 'r')).result.repo.files).toEqual([]);
+    expect((await rootguard('apply', 'r', '--only', 'dist')).code).toBe(0);
+    expect(snapshot(join(cwd, 'repo'))).toEqual({ 'a.txt': 'old\n', dist: '1\n' });
+  });
+
   test('edits are shown, and reach the source only by apply', async () => {
     const manifest = 'id: r\ninputs:\n  repo: { from: repo, editable: true }\n';
     const { rootguard, cwd } = shellIn({ 'job.yaml': manifest, 'repo/a.txt': 'old\n' });
@@ -140,21 +161,23 @@ describe.skipIf(!hasSandbox)('rootguard run', () => {
   });
 });
 
-test.skipIf(process.platform === 'darwin')(
-  'without a sandbox no run is made, and doctor says why',
-  async () => {
-    const { json, workspaces } = shellIn(JOB, { PATH: '/nowhere' });
-    expect(await json('run', 'jobs/job.yaml', '--', 'true')).toMatchObject({
-      code: 7,
-      result: { error: { code: 'sandbox_unavailable' } },
-    });
-    expect(await workspaces.list()).toEqual([]);
-    expect(await json('doctor')).toMatchObject({
-      code: 7,
-      result: {
-        backend: { ok: true },
-        sandbox: { ok: false, fix: expect.stringMatching(/apt|WSL/) },
-      },
-    });
-  },
-);
+test.skipIf(!isLinux)('without a sandbox no run is made, and doctor says why', async () => {
+  const { cwd, env, workspaces } = shellIn(JOB);
+  const json = async (name, ...args) => {
+    const words = ['--no-landlock', process.execPath, BIN, name, '--json', ...args];
+    const { code, stdout } = await finished(spawn(program('as-in-docker'), words, { cwd, env }));
+    return { code, result: JSON.parse(stdout) };
+  };
+  expect(await json('run', 'jobs/job.yaml', '--', 'true')).toMatchObject({
+    code: 7,
+    result: { error: { code: 'sandbox_unavailable' } },
+  });
+  expect(await workspaces.list()).toEqual([]);
+  expect(await json('doctor')).toMatchObject({
+    code: 7,
+    result: {
+      backend: { ok: true },
+      sandbox: { ok: false, fix: expect.stringMatching(/Landlock/i) },
+    },
+  });
+});
