@@ -15,6 +15,8 @@ export interface Call {
   all(option: string): string[];
 }
 
+const isPath = (word = ''): boolean => /^[.~]|\//.test(word);
+
 export function parse(name: string, usage: Usage, argv: string[]): Call {
   const mistake = (message: string): Error =>
     usageError(message, `Usage: ${synopsis(name, usage)}`, `More: rootguard ${name} --help`);
@@ -40,7 +42,10 @@ export function parse(name: string, usage: Usage, argv: string[]): Call {
     }
     if (token.kind === 'positional') {
       if (args.push(token.value) <= usage.takes.length) continue;
-      const rest = argv.slice(token.index).map(quoted).join(' ');
+      // In "wrap npm test", the command's first word has been taken for the optional directory.
+      const isOptional = usage.takes.at(-1)?.startsWith('[');
+      const first = isOptional && !isPath(args.at(-2)) ? token.index - 1 : token.index;
+      const rest = argv.slice(first).map(quoted).join(' ');
       const isCommand = usage.command && !argv.includes('--');
       throw mistake(
         isCommand

@@ -7,6 +7,11 @@ interface Entry {
 }
 
 export const COMMANDS = {
+  wrap: {
+    summary: 'Run a command in a copy of a project, and review its changes',
+    load: () => import('./wrap.js'),
+  },
+  exec: { summary: 'Run a command confined to a directory', load: () => import('./exec.js') },
   run: {
     summary: 'Pin the inputs, run a command confined, verify and deliver',
     load: () => import('./run.js'),
@@ -20,6 +25,7 @@ export const COMMANDS = {
     summary: 'Describe a run, with the diff of its editable inputs',
     load: () => import('./show.js'),
   },
+  diff: { summary: "Print a run's unapplied changes", load: () => import('./diff.js') },
   get: { summary: 'Print or save what a run delivered', load: () => import('./get.js') },
   apply: {
     summary: "Write a run's changes to its editable inputs back to their sources",

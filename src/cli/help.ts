@@ -18,7 +18,7 @@ export function overview(): string[] {
     'Exit codes:',
     ...table(exits, '  '),
     '',
-    'Start with: rootguard run --help',
+    'Start with: rootguard wrap --help',
   ];
 }
 

@@ -15,14 +15,12 @@ const SYNONYMS = new Map(
     list: 'ls',
     ps: 'ls',
     status: 'show',
-    diff: 'show',
     cat: 'get',
     clean: 'reap',
     prune: 'reap',
     gc: 'reap',
     remove: 'rm',
     delete: 'rm',
-    exec: 'run',
   }),
 );
 

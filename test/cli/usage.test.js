@@ -7,6 +7,8 @@ test.each([
   ['rnu', 'Did you mean "run"?'],
   ['job.yaml', 'Did you mean "run job.yaml"?'],
   ['run job.yaml python3 -u a.py', 'Put "--" before the command: -- python3 -u a.py'],
+  ['wrap npm test', 'Put "--" before the command: -- npm test'],
+  ['wrap . npm test', 'Put "--" before the command: -- npm test'],
   ['run job.yaml', 'The command to run is missing'],
   ['run job.yaml --verify -- true', '--verify needs a value'],
   ['run job.yaml --verify a --verify b -- true', '--verify can be given only once'],
