@@ -1,46 +1,34 @@
+import type { ErrorDetails } from './error-details.js';
+
 const { getSystemErrorMap } = process.getBuiltinModule('node:util');
 
 /** What went wrong, for failures that are neither system errors nor refusals. */
-export type ErrorCode =
-  | 'addon_unavailable'
-  | 'ambiguous_match'
-  | 'contract_violation'
-  | 'corrupt'
-  | 'expired'
-  | 'invalid_manifest'
-  | 'invalid_option'
-  | 'invalid_state'
-  | 'limit_exceeded'
-  | 'lock_timeout'
-  | 'no_match'
-  | 'not_found'
-  | 'sandbox_unavailable'
-  | 'stale_input'
-  | 'store_unavailable'
-  | 'unauthorized'
-  | 'unsafe_archive'
-  | 'unsupported_format'
-  | 'verification_failed'
-  | 'version_conflict'
-  | 'workspace_busy'
-  | 'workspace_exists';
+export type ErrorCode = keyof ErrorDetails;
 
-/** A failure of rootguard's own. Details such as `path` or `expected` depend on `code`. */
-export class RootguardError extends Error {
-  readonly code: ErrorCode;
-  [detail: string]: unknown;
+/** A failure of rootguard's own. Checking `code` narrows it to that code's details. */
+export type RootguardError<Code extends ErrorCode = ErrorCode> = {
+  [Each in Code]: Error & { readonly code: Each; [detail: string]: unknown } & ErrorDetails[Each];
+}[Code];
 
-  constructor(code: ErrorCode, message: string, details: Record<string, unknown> = {}) {
+// A class cannot have a union as the type of its instances, so its type is spelt out.
+export const RootguardError = class RootguardError extends Error {
+  constructor(code: ErrorCode, message: string, details: { cause?: unknown } = {}) {
     const { cause, ...rest } = details;
     super(message, cause === undefined ? undefined : { cause });
-    this.code = code;
-    Object.assign(this, rest);
+    Object.assign(this, { code }, rest);
   }
 
   override get name(): string {
     return 'RootguardError';
   }
-}
+} as unknown as {
+  new <Code extends ErrorCode>(
+    code: Code,
+    message: string,
+    details?: Record<string, unknown>,
+  ): RootguardError<Code>;
+  readonly prototype: RootguardError;
+};
 
 /** The call that a system error names. */
 export interface Call {
