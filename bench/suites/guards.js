@@ -1,24 +1,16 @@
 // Against @openclaw/fs-safe with its native part, which needs a newer Node than rootguard does.
-import { execFileSync } from 'node:child_process';
 import nodeFs from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { openRoot } from 'rootguard';
 import { compare, DISKS, plantTree, scratch, TEN_RULES } from '../measure.js';
+import { peerPath } from '../peers.js';
 
 const PEER = '@openclaw/fs-safe';
 const DATA = Buffer.alloc(4096, 'x');
 
 async function loadPeer() {
-  const prefix = join(
-    process.env.ROOTGUARD_CACHE ?? join(import.meta.dirname, '../../.cache'),
-    'peers',
-  );
-  if (!nodeFs.existsSync(join(prefix, 'node_modules', PEER))) {
-    execFileSync('npm', ['install', '--prefix', prefix, '--ignore-scripts', `${PEER}@0.28.2`]);
-  }
-  const peer = await import(pathToFileURL(createRequire(join(prefix, 'any')).resolve(PEER)));
+  const peer = await import(pathToFileURL(peerPath(PEER, '0.28.2')));
   peer.configureFsSafeNative({ mode: 'require' });
   return peer;
 }

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import nodeFs from 'node:fs';
+import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import enhanced from 'enhanced-resolve';
@@ -10,9 +11,12 @@ import { glob } from 'glob';
 import git from 'isomorphic-git';
 import { rollup } from 'rollup';
 import { openRoot } from 'rootguard';
-import ts from 'typescript-5';
 import { compare, figure, TEN_RULES } from '../measure.js';
+import { peerPath } from '../peers.js';
 import { onEachDisk, plantProject } from '../projects.js';
+
+// TypeScript 7 is a native program, and so takes no `fs`.
+const ts = createRequire(import.meta.url)(peerPath('typescript', '5.9.3'));
 
 const LAYOUTS = ['npm', 'pnpm'];
 

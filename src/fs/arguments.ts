@@ -21,7 +21,7 @@ export interface Options {
 
 const NO_OPTIONS: Options = Object.freeze({});
 
-function isUrl(value: unknown): value is URL {
+export function isUrl(value: unknown): value is URL {
   const url = value as Partial<URL & { auth: unknown; path: unknown }> | null | undefined;
   return Boolean(url?.href && url.protocol && url.auth === undefined && url.path === undefined);
 }

@@ -5,6 +5,7 @@ import type { Task } from '../native/task.js';
 import { coded, wrongType } from './argument-errors.js';
 import { toObject, toPath } from './arguments.js';
 import type { Member } from './forms.js';
+import { NODE } from './node-version.js';
 
 // Node's own file Blob opens its path again for every read, so this one holds the bytes instead.
 function* read(guard: Guard, path: string, type: string): Task<Blob> {
@@ -15,7 +16,7 @@ function* read(guard: Guard, path: string, type: string): Task<Blob> {
       file.readThrough((chunk) => void parts.push(new Blob([chunk as Buffer<ArrayBuffer>]))),
     );
   } catch (cause) {
-    if (isRefusal(cause)) throw cause;
+    if (isRefusal(cause) || NODE >= 24) throw cause;
     throw Object.assign(coded(TypeError, 'ERR_INVALID_ARG_VALUE', 'Unable to open file as blob'), {
       cause,
     });
@@ -26,7 +27,8 @@ function* read(guard: Guard, path: string, type: string): Task<Blob> {
 export const openAsBlob: Member = {
   required: 1,
   run(guard, path, options) {
-    const { type = '' } = toObject(options);
+    const given = toObject(options).type;
+    const type = given === undefined || (NODE < 26 && !given) ? '' : given;
     if (typeof type !== 'string') throw wrongType('options.type', 'of type string', type);
     return read(guard, toPath(path), type);
   },

@@ -74,7 +74,7 @@ function defineRead(takes: 'fd' | 'handle'): Definition {
   return (guard, file, given) => {
     const options = toOptions(given);
     const source = toSource(file, takes);
-    const flags = toFlags(options.flag);
+    const flags = toFlags(takes === 'handle' ? options.flag || 'r' : options.flag);
     if (
       typeof source === 'string' &&
       flags === READ &&

@@ -14,9 +14,10 @@ import { either, type Task } from '../native/task.js';
 import { copyEntries } from '../tree/copy.js';
 import { listTree } from '../tree/list.js';
 import { coded, fsError } from './argument-errors.js';
-import { toBoolean, toFunction, toObject, toPath } from './arguments.js';
+import { toBoolean, toFunction, toInteger, toObject, toPath } from './arguments.js';
 import { toCopyFlags } from './contents.js';
-import type { Members } from './forms.js';
+import type { Definition, Members } from './forms.js';
+import { NODE } from './node-version.js';
 
 const { dirname, isAbsolute, join, resolve } = process.getBuiltinModule('node:path');
 
@@ -31,6 +32,8 @@ const SWITCHES = [
 
 type Settings = Record<(typeof SWITCHES)[number], boolean> & {
   flags: Flags;
+  /** A directory that exists is an error, as a file is. */
+  refusesMerging: boolean;
   filter: ((source: string, dest: string) => unknown) | undefined;
 };
 
@@ -50,14 +53,16 @@ function cpError(name: keyof typeof FAILURES, path: string, message: string): Er
   return fsError(name, title, { code, message, path, syscall: 'cp' });
 }
 
-function toSettings(given: unknown): Settings {
+function toSettings(given: unknown, isSync: boolean): Settings {
   const options = toObject(given);
   const switches = SWITCHES.map((name) => [
     name,
     name in options ? toBoolean(options[name] ?? null, `options.${name}`) : name === 'force',
   ]);
+  if (typeof options.mode === 'number') toInteger(options.mode, 'mode', 0, 7);
   const settings: Settings = Object.fromEntries(switches);
   settings.flags = { ...toCopyFlags(options.mode), keepTimes: settings.preserveTimestamps };
+  settings.refusesMerging = NODE >= (isSync ? 24 : 22) && settings.errorOnExist && !settings.force;
   if (settings.dereference && settings.verbatimSymlinks) {
     const message =
       'Option "dereference" cannot be used in combination with option "verbatimSymlinks"';
@@ -167,6 +172,8 @@ class Copy {
   ): Task<void> {
     const { guard, settings } = this;
     if (from.isDirectory()) {
+      if (to && settings.refusesMerging)
+        throw cpError('ERR_FS_CP_EEXIST', dest, `${dest} already exists`);
       if (!to) yield* mkdir(guard, dest, (Number(from.mode) | 0o700) & 0o777);
       if (!isListed) yield* this.#copyContents(source, dest);
       if (!isListed && !to) yield* setModeIfAble(guard, dest, Number(from.mode));
@@ -244,11 +251,9 @@ class Copy {
   }
 }
 
-export const cp: Members = {
-  cp: {
-    required: 2,
-    run(guard, source, dest, options) {
-      return new Copy(guard, toSettings(options)).all(toPath(source, 'src'), toPath(dest, 'dest'));
-    },
-  },
-};
+function define(isSync: boolean): Definition {
+  return (guard, source, dest, options) =>
+    new Copy(guard, toSettings(options, isSync)).all(toPath(source, 'src'), toPath(dest, 'dest'));
+}
+
+export const cp: Members = { cp: { required: 2, run: define(false), sync: define(true) } };

@@ -19,7 +19,7 @@ import {
   toPath,
   UINT32_MAX,
 } from './arguments.js';
-import type { Members } from './forms.js';
+import type { Definition, Members } from './forms.js';
 import { NODE, warnOnce } from './node-version.js';
 
 const { toNamespacedPath } = process.getBuiltinModule('node:path');
@@ -99,25 +99,32 @@ function* rmdirRecursive(guard: Guard, path: string, removal: Removal): Task<voi
   yield* isDirectory ? removeWithRetries(guard, path, removal) : removeDirectory(guard, path);
 }
 
+function defineMkdir(takesNull: boolean): Definition {
+  return (guard, given, how) => {
+    const isMode = typeof how === 'number' || typeof how === 'string';
+    const options = (isMode ? { mode: how } : how) as Options | null | undefined;
+    const path = toPath(given);
+    const recursive = toBoolean(options?.recursive, 'options.recursive');
+    const mode = toMode(options?.mode, options?.mode === null && !takesNull ? undefined : 0o777);
+    return (recursive ? makeParents : mkdir)(guard, path, mode);
+  };
+}
+
 const LINK_TYPES: unknown[] = [undefined, null, 'dir', 'file', 'junction'];
 
 export const entries: Members = {
-  mkdir: {
-    required: 1,
-    run(guard, given, how) {
-      const options = (typeof how === 'object' ? how : { mode: how }) as Options | null;
-      const path = toPath(given);
-      const recursive = toBoolean(options?.recursive, 'options.recursive');
-      return (recursive ? makeParents : mkdir)(guard, path, toMode(options?.mode, 0o777));
-    },
-  },
+  mkdir: { required: 1, run: defineMkdir(false), promise: defineMkdir(true) },
   rmdir: {
     required: 1,
     run(guard, given, options) {
       const path = toPath(given);
       const recursive = (options as Options | null | undefined)?.recursive;
-      if (NODE >= 25 && recursive !== undefined)
-        throw wrongValue('options.recursive', recursive, 'is no longer supported');
+      if (NODE >= 25) {
+        if (recursive !== undefined)
+          throw wrongValue('options.recursive', recursive, 'is no longer supported');
+        toObject(options);
+        return removeDirectory(guard, path);
+      }
       const removal = toRemoval(options);
       return removal.recursive
         ? rmdirRecursive(guard, path, removal)

@@ -2,10 +2,18 @@ import type { ReadStream, WriteStream } from 'node:fs';
 import type { DescriptorCall } from '../native/node-fs.js';
 import { runAsync, type Task } from '../native/task.js';
 import { coded, wrongType } from './argument-errors.js';
-import { type Options, toBoolean, toMode, toObject, toOwner, toTimes } from './arguments.js';
+import {
+  type Options,
+  toBoolean,
+  toInteger,
+  toMode,
+  toObject,
+  toOwner,
+  toTimes,
+} from './arguments.js';
 import { contents, toLength } from './contents.js';
 import { type Descriptor, handleDescriptor, handles, viaNode } from './descriptors.js';
-import { warnOnce } from './node-version.js';
+import { NODE, warnOnce } from './node-version.js';
 import { streamClass } from './streams.js';
 
 const { EventEmitter } = process.getBuiltinModule('node:events');
@@ -19,10 +27,9 @@ const forgotten = new FinalizationRegistry<Descriptor>((descriptor) => {
   runAsync(descriptor.close()).catch(() => {});
 });
 
-function toPosition(position: unknown): number | bigint | null {
-  return typeof position === 'bigint' || Number.isSafeInteger(position)
-    ? (position as number)
-    : null;
+/** From Node 22 a wrong position is an error, which the call on the descriptor raises. */
+function toPosition(position: unknown): unknown {
+  return NODE >= 22 || Number.isSafeInteger(position) ? (position ?? null) : null;
 }
 
 function result<T extends object>(fields: T): T {
@@ -96,7 +103,7 @@ export class FileHandle extends EventEmitter {
     };
     if (!ArrayBuffer.isView(buffer))
       throw wrongType('buffer', 'an instance of Buffer, TypedArray, or DataView', buffer);
-    const offset = (options.offset ?? 0) as number;
+    const offset = toInteger(options.offset ?? 0, 'offset', 0, Number.MAX_SAFE_INTEGER);
     const size = options.length ?? buffer.byteLength - offset;
     const bytesRead = await this.#viaNode(
       'read',
@@ -129,8 +136,8 @@ export class FileHandle extends EventEmitter {
     await this.#change('ftruncate', toLength(length));
   }
 
-  stat(options?: unknown): Promise<unknown> {
-    return this.#viaNode('fstat', options);
+  async stat(options?: unknown): Promise<unknown> {
+    return this.#viaNode('fstat', NODE >= 26 ? toObject(options) : options);
   }
 
   sync(): Promise<void> {

@@ -1,16 +1,21 @@
 // Patterns of fs.glob, read by the library and with the options that Node reads them with.
 import type * as minimatch from 'minimatch';
+import { ANY_DEPTH, type Segment, segmentsOf } from '../guard/glob.js';
 import { load } from '../native/addon.js';
 
-export const ANY_DEPTH = Symbol('**');
+const { posix } = process.getBuiltinModule('node:path');
 
-/** A plain name, a test of names, or `**`. */
-export type GlobSegment = string | RegExp | typeof ANY_DEPTH;
+/** What a final `**` matches. It also matches the directory in which it waits. */
+export const ALL_BENEATH = /^[^.]/;
+
+/** Its test is a plain name or a pattern of names. */
+export type GlobSegment = Segment<string | RegExp>;
 
 export interface GlobPattern {
   /** The leading plain names, as a path. */
   start: string;
-  segments: GlobSegment[];
+  /** The rest, unless the whole pattern is plain. */
+  first: GlobSegment | undefined;
   /** It ends in a slash, so only directories match. */
   slash: boolean;
 }
@@ -28,15 +33,17 @@ export function matcherOf(pattern: string): minimatch.Minimatch {
 
 /** One pattern for each that the braces stand for. */
 export function parseGlob(pattern: string): GlobPattern[] {
-  const { posix } = process.getBuiltinModule('node:path');
   return matcherOf(pattern).set.map((parts) => {
     const segments = parts
       .filter((part) => part !== '')
       .map((part) => (typeof part === 'symbol' ? ANY_DEPTH : part));
-    const magic = segments.findIndex((segment) => typeof segment !== 'string');
+    const magic = segments.findIndex(
+      (segment) => typeof segment !== 'string' || segment === ANY_DEPTH,
+    );
     const plain = segments.splice(0, magic < 0 ? segments.length : magic) as string[];
     const top = parts[0] !== '' ? '' : parts[1] === '' && parts.length > 2 ? '//' : '/';
     const start = plain.length > 0 ? top + posix.join(...plain) : top || '.';
-    return { start, segments, slash: parts.at(-1) === '' };
+    if (segments.at(-1) === ANY_DEPTH) segments.push(ALL_BENEATH);
+    return { start, first: segmentsOf(segments, (test) => test), slash: parts.at(-1) === '' };
   });
 }

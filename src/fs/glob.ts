@@ -1,6 +1,7 @@
 import type { Dirent, Stats } from 'node:fs';
 import { hasCode } from '../errors.js';
 import { failed } from '../guard/failure.js';
+import { beneath } from '../guard/glob.js';
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
 import { lookUp } from '../guard/metadata.js';
@@ -13,7 +14,13 @@ import { childPath, walk } from '../tree/walk.js';
 import { wrongType } from './argument-errors.js';
 import { type Options, toBoolean, toInteger, toObject, toPath } from './arguments.js';
 import type { Member } from './forms.js';
-import { ANY_DEPTH, type GlobPattern, matcherOf, parseGlob } from './glob-pattern.js';
+import {
+  ALL_BENEATH,
+  type GlobPattern,
+  type GlobSegment,
+  matcherOf,
+  parseGlob,
+} from './glob-pattern.js';
 import { routeToDirectory, toDirent } from './readdir.js';
 
 const { basename, dirname, isAbsolute, join, normalize, posix, relative, resolve, sep } =
@@ -22,13 +29,20 @@ const { basename, dirname, isAbsolute, join, normalize, posix, relative, resolve
 // A directory entry's type is the top four bits of its mode.
 const TYPE_OF_MODE = '?pc?d?b?f?l?s???';
 
-/** A directory to search from, and the segments that its entries may match. */
-interface Front {
+/** A path to search from. */
+interface Start {
   path: string;
-  positions: number[];
+  /** The pattern matches the path itself. */
+  isMatch: boolean;
+  /** The segments that its entries may match. */
+  waiting: GlobSegment[];
   /** The real directories in which links were followed to get here. */
   passed: string[];
 }
+
+const isLast = ({ next }: GlobSegment): boolean => !next;
+const isAllBeneath = ({ test }: GlobSegment): boolean => test === ALL_BENEATH;
+const isNamed = ({ test, floats }: GlobSegment): boolean => typeof test === 'string' && !floats;
 
 function toStrings(value: unknown, name: string): string[] {
   const list: unknown[] = typeof value === 'object' ? (value as unknown[]) : [value];
@@ -45,6 +59,8 @@ class Search {
   readonly #followsLinks: boolean;
   readonly #maxDepth: number;
   readonly #excludes: ((path: string, type: string) => unknown) | undefined;
+  /** `dir/**` excludes what a directory holds, and leaves the directory to match by its name. */
+  readonly #excludesContents: ((path: string) => boolean) | undefined;
 
   constructor(
     readonly guard: Guard,
@@ -65,23 +81,27 @@ class Search {
         throw wrongType('options.exclude', 'of type function or string[]', exclude);
       const matchers = toStrings(exclude, 'options.exclude').map((glob) => ({
         isAbsolute: isAbsolute(glob),
-        matcher: matcherOf(normalize(glob)),
+        matcher: matcherOf(normalize(glob).replace(/(?<=.)[\\/]$/, '')),
       }));
       const base = resolve(guard.path, this.#cwd);
-      this.#excludes = (path, type) => {
+      const matches = (path: string, ending: string): boolean => {
         const whole = resolve(base, path);
-        const slash = type === 'd' ? '/' : '';
         return matchers.some((each) =>
-          each.matcher.match((each.isAbsolute ? whole : relative(base, whole)) + slash),
+          each.matcher.match((each.isAbsolute ? whole : relative(base, whole)) + ending),
         );
       };
+      this.#excludes = (path) => matches(path, '');
+      this.#excludesContents = (path) => matches(path, '/');
     }
   }
 
   *run(patterns: GlobPattern[]): Task<(string | Dirent)[]> {
     for (const pattern of patterns) {
-      const fronts: Front[] = [{ path: pattern.start, positions: [0], passed: [] }];
-      for (const front of fronts) yield* this.#search(pattern, front, fronts);
+      const { start: path, first } = pattern;
+      const starts: Start[] = [
+        { path, isMatch: !first, waiting: first ? [first] : [], passed: [] },
+      ];
+      for (const start of starts) yield* this.#search(pattern, start, starts);
     }
     return [...this.#found.values()];
   }
@@ -121,84 +141,78 @@ class Search {
     }
   }
 
-  *#search(pattern: GlobPattern, front: Front, fronts: Front[]): Task<void> {
-    const { segments } = pattern;
-    // Adds the positions after each `**`, which may match nothing, and hands ".." on to the parent.
-    const spread = (path: string, positions: number[]): number[] => {
-      const all = new Set(positions);
-      for (const at of all) {
-        if (segments[at] === ANY_DEPTH) all.add(at + 1);
-        if (segments[at] === '..')
-          fronts.push({ ...front, path: posix.join(path, '..'), positions: [at + 1] });
+  #add(path: string, type: string): void {
+    if (this.#depthOf(path) <= this.#maxDepth) this.#found.set(path, this.#present(path, type));
+  }
+
+  /** Searches from `start`, and adds to `starts` where a ".." or a link leads on. */
+  *#search({ slash }: GlobPattern, start: Start, starts: Start[]): Task<void> {
+    const climb = (path: string, waiting: GlobSegment[]): void => {
+      for (const { test, next } of waiting) {
+        if (test !== '..') continue;
+        const parent = posix.join(path, '..');
+        starts.push({ ...start, path: parent, isMatch: !next, waiting: next ? [next] : [] });
       }
-      return [...all];
-    };
-    const add = (path: string, type: string): void => {
-      if (this.#depthOf(path) <= this.#maxDepth) this.#found.set(path, this.#present(path, type));
     };
 
-    const stats = yield* this.#look(front.path, front === fronts[0]);
-    const type = stats ? (TYPE_OF_MODE[stats.mode >> 12] as string) : '?';
-    if (!stats || (front.path !== '.' && front === fronts[0] && this.#excludes?.(front.path, type)))
-      return;
-    const route = yield* routeToDirectory(this.guard, this.#locate(front.path));
-    const first = spread(front.path, front.positions);
-    const isPlain = front.positions.includes(segments.length) && !pattern.slash;
-    const isOnlyDot = front.path === '.' && segments.length === 0;
-    if (first.includes(segments.length) && (route || isPlain) && !isOnlyDot) add(front.path, type);
-    if (!route || first.every((at) => at === segments.length)) return;
+    const isFirst = start === starts[0];
+    const stats = yield* this.#look(start.path, isFirst);
+    if (!stats) return;
+    const type = TYPE_OF_MODE[stats.mode >> 12] as string;
+    const mayBeExcluded = isFirst && start.path !== '.';
+    if (mayBeExcluded && this.#excludes?.(start.path, type)) return;
+    const route = yield* routeToDirectory(this.guard, this.#locate(start.path));
+    const isOnlyDot = isFirst && start.path === '.';
+    if (start.isMatch && (route || !slash) && !isOnlyDot) this.#add(start.path, type);
+    if (mayBeExcluded && this.#excludesContents?.(start.path)) return;
+    climb(start.path, start.waiting);
+    if (!route || start.waiting.length === 0) return;
+    if (start.waiting.some(isAllBeneath)) this.#add(start.path, type);
 
-    const prefix = front.path === '.' ? '' : front.path.replace(/\/?$/, '/');
-    const waiting = new Map([['', first]]);
+    const prefix = start.path === '.' ? '' : start.path.replace(/\/?$/, '/');
+    const waitingIn = new Map([['', start.waiting]]);
     yield* within(this.guard, route, {}, (top) => {
-      const isLoop = front.passed.some((place) => isWithin(place, top.path));
-      if (isLoop && this.#followsLinks)
-        waiting.set(
+      // A link has led back to where it was found, so `**` must not go round again.
+      if (this.#followsLinks && start.passed.some((place) => isWithin(place, top.path))) {
+        const named = start.waiting.filter((segment) => !isAllBeneath(segment));
+        waitingIn.set(
           '',
-          first.filter((at) => segments[at] !== ANY_DEPTH),
+          named.map((segment) => ({ ...segment, floats: false })),
         );
+      }
       return walk(top, {
         unlisted() {
           // Node's glob passes over what it cannot read.
         },
         visit: (folder, name, entryType: EntryType, scope) => {
           if (scope.denied) return false;
-          const matched: number[] = [];
-          const deeper: number[] = [];
-          for (const at of waiting.get(folder.path) as number[]) {
-            const segment = segments[at];
-            if (segment !== ANY_DEPTH) {
-              if (typeof segment === 'string' ? segment === name : segment?.test(name))
-                matched.push(at + 1);
-            } else if (!name.startsWith('.')) {
-              deeper.push(at);
-            }
-          }
-          if (matched.length + deeper.length === 0) return false;
+          const waiting = waitingIn.get(folder.path) as GlobSegment[];
+          const matched = waiting.filter(({ test }) =>
+            typeof test === 'string' ? test === name : test.test(name),
+          );
+          const next = beneath(waiting, matched, !name.startsWith('.'));
+          if (matched.length + next.length === 0) return false;
           const below = childPath(folder, name);
           const path = prefix + below;
           if (this.#excludes?.(path, entryType)) return false;
           if (entryType === 'd') {
-            const next = spread(path, [...matched, ...deeper]);
-            if (next.includes(segments.length)) add(path, entryType);
-            waiting.set(below, next);
-            return next.some((at) => at < segments.length) && this.#depthOf(path) < this.#maxDepth;
+            const isShut = this.#excludesContents?.(path);
+            const isMatch = matched.some((each) => isLast(each) && !isAllBeneath(each));
+            if (isMatch && !(isShut && slash)) this.#add(path, 'd');
+            if (isShut) return false;
+            if (next.some(isAllBeneath)) this.#add(path, 'd');
+            climb(path, next);
+            waitingIn.set(below, next);
+            return next.length > 0 && this.#depthOf(path) < this.#maxDepth;
           }
-          const ends = matched.includes(segments.length) || deeper.includes(segments.length - 1);
-          if (ends && !pattern.slash) add(path, entryType);
+          if (matched.some(isLast) && !slash) this.#add(path, entryType);
           if (entryType !== 'l') return false;
           // As in Node, a wildcard enters a link only under followSymlinks.
-          const isNamed = (next: number): boolean =>
-            typeof segments[next - 1] === 'string' && segments[next - 2] !== ANY_DEPTH;
-          const positions = (
-            this.#followsLinks ? [...matched, ...deeper] : matched.filter(isNamed)
-          ).filter((at) => at < segments.length || pattern.slash);
-          if (positions.length > 0)
-            fronts.push({
-              path,
-              positions,
-              passed: [...front.passed, join(top.path, folder.path)],
-            });
+          const entering = this.#followsLinks ? matched : matched.filter(isNamed);
+          const onward = this.#followsLinks ? next : beneath([], entering);
+          const isMatch = slash && entering.some(isLast);
+          const passed = [...start.passed, join(top.path, folder.path)];
+          if (isMatch || onward.length > 0) starts.push({ path, isMatch, waiting: onward, passed });
           return false;
         },
       });

@@ -17,9 +17,12 @@ import type { Task } from '../native/task.js';
 import { coded } from './argument-errors.js';
 import {
   encode,
+  isBytes,
+  isUrl,
   type Options,
   toMode,
   toModeBits,
+  toObject,
   toOptions,
   toOwner,
   toPath,
@@ -27,31 +30,41 @@ import {
   toTime,
   unlessAborted,
 } from './arguments.js';
-import type { Member, Members } from './forms.js';
+import type { Definition, Member, Members } from './forms.js';
 import { NODE } from './node-version.js';
 
 function* stat(
   guard: Guard,
   path: string,
   flags: Flags,
-  bigint: unknown,
+  bigint: boolean,
   mayBeMissing: boolean,
 ): Task<AnyStats | Failure | undefined> {
+  if (mayBeMissing && path === '') return undefined;
   const route = new Route(guard, 'read', flags.noFollow ? 'lstat' : 'stat', path);
-  const found = yield* lookUp(route, flags, Boolean(bigint));
-  return mayBeMissing && failed(found) && found.isMissing ? undefined : found;
+  const found = yield* lookUp(route, flags, bigint);
+  if (!mayBeMissing || !failed(found)) return found;
+  // From Node 22, stat takes ENOTDIR for a missing entry too, but lstat does not.
+  return (flags.noFollow || NODE < 22 ? found.code === 'ENOENT' : found.isMissing)
+    ? undefined
+    : found;
 }
 
 function statMember(flags: Flags): Member {
-  const define = (isSync: boolean) => (guard: Guard, path: unknown, given: unknown) => {
-    const options = given as Options | null | undefined;
-    const mayBeMissing =
-      options?.throwIfNoEntry === false && (isSync || (NODE >= 26 && !flags.noFollow));
-    const task = stat(guard, toPath(path), flags, options?.bigint, mayBeMissing);
-    const signal = isSync ? undefined : toSignal(options?.signal);
-    return signal ? unlessAborted(signal, task) : task;
+  const define = (form: 'sync' | 'callback' | 'promise'): Definition => {
+    const takesMissing = form === 'sync' || (NODE >= 24 && !flags.noFollow);
+    const takesSignal =
+      form !== 'sync' && NODE >= (form === 'callback' && !flags.noFollow ? 24 : 26);
+    return (guard, path, given) => {
+      const options =
+        takesSignal && form === 'promise' ? toObject(given) : (given as Options | null | undefined);
+      const mayBeMissing = takesMissing && options?.throwIfNoEntry === false;
+      const task = stat(guard, toPath(path), flags, options?.bigint === true, mayBeMissing);
+      const signal = takesSignal ? toSignal(options?.signal) : undefined;
+      return signal ? unlessAborted(signal, task) : task;
+    };
   };
-  return { required: 1, run: define(false), sync: define(true) };
+  return { required: 1, run: define('callback'), sync: define('sync'), promise: define('promise') };
 }
 
 class StatFs {}
@@ -59,7 +72,7 @@ class StatFs {}
 function* describeVolume(guard: Guard, path: string, bigint: unknown): Task<StatFs> {
   const fields = Object.entries(yield* statfs(guard, path))
     .filter(([name]) => name !== 'frsize' || NODE >= 24)
-    .map(([name, value]) => [name, bigint ? value : Number(value)]);
+    .map(([name, value]) => [name, bigint === true ? value : Number(value)]);
   return Object.assign(new StatFs(), Object.fromEntries(fields));
 }
 
@@ -81,7 +94,7 @@ function realpathAs(syscall: string): Member['run'] {
   return (guard, path, given) => {
     const options = toOptions(given);
     // Node's JavaScript realpath, which reports lstat, takes any value and "" as a path.
-    const isLoose = syscall === 'lstat' && typeof path !== 'object';
+    const isLoose = syscall === 'lstat' && !isBytes(path) && !isUrl(path);
     return encoded(
       realpath(guard, isLoose ? toPath(`${path}`) || '.' : toPath(path), syscall),
       options,

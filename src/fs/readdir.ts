@@ -11,7 +11,7 @@ import { nodeFs } from '../native/node-fs.js';
 import type { Task } from '../native/task.js';
 import { childPath, type Folder, walk } from '../tree/walk.js';
 import { encode, isBytes, type Options, toBoolean, toOptions, toPath } from './arguments.js';
-import type { Members } from './forms.js';
+import type { Definition, Members } from './forms.js';
 import { NODE } from './node-version.js';
 
 const { join, sep } = process.getBuiltinModule('node:path');
@@ -129,16 +129,17 @@ function* readPaths(guard: Guard, path: string, encoding: Options['encoding']): 
   return found;
 }
 
+function define(checksRecursive: boolean): Definition {
+  return (guard, given, givenOptions) => {
+    const options = toOptions(givenOptions);
+    const path = toPath(given);
+    if (checksRecursive) toBoolean(options.recursive ?? undefined, 'options.recursive');
+    if (options.withFileTypes)
+      return readDirents(guard, path, given, options, 'scandir', NODE >= 22);
+    return (options.recursive ? readPaths : readNames)(guard, path, options.encoding);
+  };
+}
+
 export const readdir: Members = {
-  readdir: {
-    required: 1,
-    run(guard, given, givenOptions) {
-      const options = toOptions(givenOptions);
-      const path = toPath(given);
-      const recursive = toBoolean(options.recursive ?? undefined, 'options.recursive');
-      if (options.withFileTypes)
-        return readDirents(guard, path, given, options, 'scandir', NODE >= 22);
-      return (recursive ? readPaths : readNames)(guard, path, options.encoding);
-    },
-  },
+  readdir: { required: 1, run: define(true), promise: define(false) },
 };

@@ -6,3 +6,5 @@ require('node-gyp-build')(join(__dirname, '..'));
 require('ignore');
 require('minimatch');
 require('picomatch');
+join(__dirname, '../prebuilds/linux-x64/rootguard-launcher');
+join(__dirname, '../prebuilds/linux-arm64/rootguard-launcher');

@@ -104,6 +104,7 @@ class AsyncRun<T> {
   readonly #reject: (error: unknown) => void;
   /** Set once the run has waited. Node 24 does not carry the async context across the pool. */
   #context: InstanceType<typeof AsyncResource> | undefined;
+  #isAdvancing = false;
 
   constructor(task: Task<T>, resolve: (value: T) => void, reject: (error: unknown) => void) {
     this.#task = task;
@@ -111,11 +112,16 @@ class AsyncRun<T> {
     this.#reject = reject;
   }
 
-  readonly #resume = (result: unknown): void => {
-    this.#context?.runInAsyncScope(this.advance, this, result, false);
-  };
+  readonly #resume = (result: unknown): void => this.#continue(result, false);
+
+  #continue(input: unknown, isError: boolean): void {
+    // Some of Node's calls, such as fstat with an aborted signal, call back before they return.
+    if (this.#isAdvancing) setImmediate(() => this.#continue(input, isError));
+    else this.#context?.runInAsyncScope(this.advance, this, input, isError);
+  }
 
   advance(input: unknown, isError: boolean): void {
+    this.#isAdvancing = true;
     for (let steps = 0; ; steps++) {
       let next: IteratorResult<Request | Either<unknown>, T>;
       try {
@@ -143,14 +149,13 @@ class AsyncRun<T> {
   }
 
   #willWait(): void {
+    this.#isAdvancing = false;
     this.#context ??= new AsyncResource('rootguard');
   }
 
   #start(step: Request | Either<unknown>, mustYield: boolean): Result | undefined {
     if (!Array.isArray(step)) {
-      (step as Either<unknown>).async(this.#resume, (error) =>
-        this.#context?.runInAsyncScope(this.advance, this, error, true),
-      );
+      (step as Either<unknown>).async(this.#resume, (error) => this.#continue(error, true));
       return undefined;
     }
     const request = step as unknown as Request;

@@ -37,6 +37,9 @@ test.each([
   ['../*.ts', { cwd: 'src' }, '../b.ts'],
   [['b.ts', 'missing', '*.ts'], {}, 'b.ts'],
   ['**/*.js', { exclude: ['src/lib/**', 'test'] }, 'a.js src/(x)/p.js src/a.js'],
+  ['*', { exclude: ['src/**'] }, 'a.js b.ts src test'],
+  ['*/', { exclude: ['src/**'] }, 'test'],
+  ['src/**', { exclude: ['src/**'] }, ''],
   ['*', { cwd: 'missing' }, ''],
 ])('%j with %j', async (pattern, options, found) => {
   const { fs, dir } = setUp(TREE);
