@@ -1,4 +1,5 @@
-// One guarded run from start to end: pin, work, verify, deliver, clean up, read back.
+// One guarded run from start to end, and then an edit to a git repository that ends on a branch.
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
@@ -40,6 +41,43 @@ async function agent(root) {
   await refused('overwrite a newer version', () =>
     root.write('outputs/report.json', '{}', basedOnDraft),
   );
+}
+
+/** A repository of the picomatch package is edited by the agent and by a person at once. */
+async function editRepository(workspaces, library, from) {
+  const identity = [
+    '-c',
+    'user.name=demo',
+    '-c',
+    'user.email=demo@example.com',
+    '-c',
+    'commit.gpgsign=false',
+  ];
+  const git = (...args) =>
+    execFileSync('git', [...identity, ...args], { cwd: from, encoding: 'utf8' });
+  fs.cpSync(library, from, { recursive: true });
+  git('init', '--quiet');
+  git('add', '.');
+  git('commit', '--quiet', '--message', 'Import picomatch');
+
+  heading('Edit a repository');
+  const ws = await workspaces.create({ inputs: { repo: { from, editable: true, ignore: 'git' } } });
+  await ws.root.edit('work/repo/index.js', [{ oldText: "'use strict';\n\n", newText: '' }]);
+  await ws.root.write('work/repo/.envrc', 'export DEBUG=1\n');
+  await refused('plant a hook', () => ws.root.write('work/repo/.git/hooks/pre-commit', 'true'));
+  for (const { status, path, sensitive } of (await ws.changes('repo')).files)
+    done(`review ${path}`, sensitive ? `${status}, runs by itself` : status);
+
+  fs.appendFileSync(join(from, 'index.js'), '// A note from a person.\n');
+  git('commit', '--quiet', '--all', '--message', 'Add a note');
+  await refused("apply over a person's edit", () => ws.apply('repo'));
+  done("merge the person's edit", `${(await ws.merge('repo')).conflicts.length} conflicts`);
+  const { digest } = await ws.changes('repo');
+  const options = { branch: 'agent/tidy', message: 'Drop a directive', ifDigest: digest };
+  const { branch, skipped } = await ws.commit('repo', options);
+  done(`commit to ${branch}`, `without ${skipped.join(', ')}`);
+  await ws.close();
+  console.log(`\n${git('log', '--format=  %h %s', branch)}`);
 }
 
 const scratch = fs.mkdtempSync(join(tmpdir(), 'rootguard-demo-'));
@@ -86,9 +124,9 @@ try {
   done('remove the workspace', 'the delivery outlives it');
 
   heading('Read back');
-  console.log(
-    `  ${paint('cyan', artifacts[0].ref)}\n  ${await workspaces.read(artifacts[0].ref)}\n`,
-  );
+  console.log(`  ${paint('cyan', artifacts[0].ref)}\n  ${await workspaces.read(artifacts[0].ref)}`);
+
+  await editRepository(workspaces, library, join(scratch, 'picomatch'));
 } finally {
   fs.rmSync(scratch, { recursive: true, force: true });
 }

@@ -78,7 +78,7 @@ function* makeAlong(route: Route, mode: number): Task<number> {
 }
 
 export function* unlink(guard: Guard, path: string): Task<void> {
-  const route = new Route(guard, 'write', 'unlink', path);
+  const route = new Route(guard, 'remove', 'unlink', path);
   route.check(yield* route.attempt(Op.unlink));
   route.report('changed');
 }

@@ -39,6 +39,7 @@ export class Guard implements Origin {
   #observer: Observer | undefined;
   /** Left out for a directory that was entered within a call, which belongs to its parent's root. */
   #owner: Owner | undefined;
+  #isRemovable: ((realPath: string) => boolean) | undefined;
   #inFlight = 0;
   /** Held weakly, so that a sub which is dropped without being closed can be collected. */
   #subs: Set<WeakRef<Guard>> | undefined;
@@ -130,6 +131,17 @@ export class Guard implements Origin {
     return { handle, spellings, owner, scope, sealed: undefined };
   }
 
+  /** Lets the read-only entries that pass `test` be removed. Subs with stricter rules do not. */
+  allowRemoval(test: (path: string) => boolean): void {
+    this.#isRemovable = (real) => test(withSlashes(pathFrom(this.path, real) ?? ''));
+  }
+
+  mayRemove(path: string): boolean {
+    const isRemovable = this.#isRemovable;
+    if (!isRemovable || this.sealed || !this.scope.at(path).readOnly) return false;
+    return isRemovable(under(this.path, path));
+  }
+
   /** From now on nothing is changed through this guard, its subs or their open descriptors. */
   seal(why: string): void {
     this.#sealed ??= why;
@@ -144,7 +156,7 @@ export class Guard implements Origin {
       yield* route.attempt(Op.open, bitsOf(flags) | Flag.Directory),
     );
     const path = under(this.path, route.clean);
-    return new Guard(
+    const entered = new Guard(
       handle,
       route.scope,
       [path],
@@ -153,6 +165,8 @@ export class Guard implements Origin {
       this,
       latest().size(),
     );
+    entered.#isRemovable = this.#isRemovable;
+    return entered;
   }
 
   /** Opens a narrower root, with rules of its own as well. */
@@ -179,6 +193,7 @@ export class Guard implements Origin {
       this,
     );
     sub.#owner = { ...this.owner, root: sub.path };
+    if (!options?.readOnly && !writable) sub.#isRemovable = this.#isRemovable;
     this.#adopt(sub);
     return sub;
   }

@@ -33,10 +33,12 @@ export interface Origin extends Witness {
   readonly spellings: readonly string[];
   /** Why nothing can be changed any more, if so. */
   readonly sealed: string | undefined;
+  /** Whether the entry at a clean path may be removed although it cannot be changed. */
+  mayRemove?(path: string): boolean;
 }
 
 /** A peek is a read that rootguard makes for itself: its refusals are not published. */
-export type Need = 'peek' | 'read' | 'write';
+export type Need = 'peek' | 'read' | 'write' | 'remove';
 
 /**
  * The resolver: one path on its way to an entry. It judges the path by the rules, and again each
@@ -236,7 +238,8 @@ export class Route implements Call {
     this.#clean = clean;
     this.scope = this.scope ? this.scope.and(scope) : scope;
     if (scope.denied) throw ruleRefusal(scope, this);
-    if (this.need === 'write') this.demandWrite();
+    const isExempt = this.need === 'remove' && this.links === 0 && this.origin.mayRemove?.(clean);
+    if ((this.need === 'write' || this.need === 'remove') && !isExempt) this.demandWrite();
   }
 
   /** Tells the root's observer, if it has one, what a call has done to the entry. */

@@ -29,7 +29,8 @@ function* empty(top: Guard, call: Route, options: RemoveOptions, only?: string):
     visit(folder, name, type, scope) {
       if (only && folder.path === '' && name !== only) return false;
       // Temporary entries are denied too, but must not keep their directory alive.
-      if (!scope.isWritable && folder.scope.isWritable && !isTemporary(name)) {
+      const isProtected = !scope.isWritable && !folder.scope.denied && !isTemporary(name);
+      if (isProtected && !top.mayRemove(childPath(folder, name))) {
         throw ruleRefusal(scope, call, 'something beneath it');
       }
       (type === 'd' ? directories : files).push(childPath(folder, name));
@@ -95,7 +96,7 @@ function* checkRemovable(route: Route): Task<void> {
 
 /** Removes a directory that is empty, or that only looks so because a writer crashed in it. */
 export function* removeDirectory(guard: Guard, path: string): Task<void> {
-  const route = new Route(guard, 'write', 'rmdir', path);
+  const route = new Route(guard, 'remove', 'rmdir', path);
   yield* checkRemovable(route);
   let result = yield* route.attempt(Op.rmdir);
   if (isNotEmpty(result)) {
@@ -107,7 +108,7 @@ export function* removeDirectory(guard: Guard, path: string): Task<void> {
 
 /** Removes an entry and all beneath it, never following a link. ENOENT if there is none. */
 export function* removeTree(guard: Guard, path: string, options: RemoveOptions = {}): Task<void> {
-  const route = new Route(guard, 'write', 'rm', path);
+  const route = new Route(guard, 'remove', 'rm', path);
   yield* checkRemovable(route);
   // A trailing slash asks for a directory, but must not lead through a link.
   const { slash } = route;

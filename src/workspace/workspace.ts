@@ -40,6 +40,7 @@ import { previousRef } from './checkpoint/undo.js';
 import { deliveryOf } from './delivery/artifacts.js';
 import { deliver, pinOf } from './delivery/deliver.js';
 import type { DeliverOptions, Delivery } from './delivery/types.js';
+import { isInOwnRepository } from './inputs/own-repositories.js';
 import { inputOf } from './inputs/pinned.js';
 import { inputAgain } from './inputs/repin.js';
 import { deferStreamErrors } from './inputs/streams.js';
@@ -80,6 +81,7 @@ export class Workspace {
   constructor(claim: Claim, run: RunDirectory, hidden: string[], fork: Fork) {
     const rules = rulesOf(run.manifest);
     const guard = Guard.open(run.guard.path, rules);
+    guard.allowRemoval((path) => isInOwnRepository(run, path));
     this.id = run.id;
     this.path = guard.path;
     this.root = new Root(guard);

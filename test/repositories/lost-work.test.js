@@ -145,15 +145,12 @@ test.skipIf(isWindows)(
     const held = [];
     try { for (;;) held.push(fs.openSync(dir)); } catch {}
     const seen = new Set();
-    for (let made = 0; made < 2; fs.closeSync(held.pop())) {
-      made = 0;
-      for (const from of sources) {
-        const ws = await create(from).catch((error) => void seen.add(error.cause?.code ?? error.code));
-        if (!ws) continue;
-        made++;
-        seen.add(fs.existsSync(ws.path + '/inputs/repo/.env') ? 'leak' : 'pinned');
-        await ws.close().catch(() => {});
-      }
+    // Node loses three descriptors when it fails to spawn, so git is given room in larger steps.
+    for (const [from, step] of [[sources[1], 1], [sources[0], 4]]) {
+      let ws;
+      while (!(ws = await create(from).catch((error) => void seen.add(error.cause?.code ?? error.code))))
+        for (const fd of held.splice(-step)) fs.closeSync(fd);
+      seen.add(fs.existsSync(ws.path + '/inputs/repo/.env') ? 'leak' : 'pinned');
     }
     console.log([...seen].sort().join());`;
     const command = [

@@ -5,6 +5,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 
 import { openWorkspaces } from 'rootguard';
+import { CALLS } from '../repositories/calls.js';
 import { storeFrom } from '../store/describe.js';
 import { filesOfState } from './numbered.js';
 
@@ -49,6 +50,19 @@ const jobs = {
       fs.statSync(once).ino === ino ? setImmediate(watch) : process.kill(process.pid, 'SIGKILL');
     watch();
     await workspaces.apply(id, 'repo');
+  },
+
+  /** Makes one call on a run with only `room` descriptors to spare, unless it is killed first. */
+  async call({ id, call, room }) {
+    await workspaces.list().catch(() => {});
+    const held = [];
+    try {
+      while (room !== undefined) held.push(fs.openSync(dir));
+    } catch {
+      for (const fd of held.splice(held.length - room)) fs.closeSync(fd);
+    }
+    await say('ready');
+    await outcome(CALLS[call](workspaces, id));
   },
 
   /** Reaps as if a year had passed, until it is killed. */

@@ -39,6 +39,15 @@ export function rulesOf(manifest: PinnedManifest): RootOptions {
   };
 }
 
+/** The `.git` directories that the editable copies were given, relative to the run. */
+export function pinnedGitDirs({ inputs }: PinnedManifest): string[] {
+  return Object.entries(inputs).flatMap(([name, { editable, repositories = [] }]) =>
+    editable
+      ? repositories.map((path) => ['work', name, path, '.git'].filter(Boolean).join('/'))
+      : [],
+  );
+}
+
 /** What `rules`, and the names that every root reserves, say of a run's directory. */
 export function scopeOf({ deny = [], ...others }: RootOptions): Scope {
   const reserved = ['.rootguard', '.rootguard-*'];

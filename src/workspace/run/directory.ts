@@ -59,6 +59,8 @@ export function strangeCopy(id: string): Error {
 export class RunDirectory {
   /** What the agent's rules say of the directory. */
   readonly scope: Scope;
+  /** The same without the rule that keeps every `.git` read-only. */
+  readonly manifestScope: Scope;
   manifest: PinnedManifest;
 
   /** `guard` has no rules, and the caller closes it. */
@@ -71,6 +73,7 @@ export class RunDirectory {
   ) {
     this.manifest = parseManifest(manifestText, id);
     this.scope = scopeOf(rulesOf(this.manifest));
+    this.manifestScope = scopeOf(rulesOf({ ...this.manifest, allowGitWrites: true }));
   }
 
   /** Opens the directory here, if it has the run's newest work. `prepare` may repair it first. */
