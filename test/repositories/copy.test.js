@@ -282,6 +282,7 @@ describe.skipIf(isWindows)('a hostile .git', () => {
         .join(''),
     );
     const hooks = HOOKS.split(' ').map((name) => [`hooks/${name}`, { link: program }]);
+    fs.rmSync(join(gitDir, 'hooks'), { recursive: true, force: true });
     plant(gitDir, {
       ...Object.fromEntries(hooks),
       'info/attributes': '*.x filter=x diff=x merge=x\n',
@@ -325,14 +326,17 @@ describe.skipIf(isWindows)('a hostile .git', () => {
       const copy = join(ws.path, 'work/repo');
       const realGit = (cwd, ...args) => git(scratch(), '-C', cwd, ...args);
       realGit(plant(copy, { b: '3' }), 'commit', '-m', 'mine', 'b');
-      for (const gitDir of ['.git', 'sub/.git']) arm(join(copy, gitDir), program);
+      const armCopy = () => ['.git', 'sub/.git'].map((gitDir) => arm(join(copy, gitDir), program));
+      armCopy();
       plant(copy, { c: '', 'a.x': 'edited', 'sub/a': 'edited' });
       await ws.changes('repo', { ignored: true });
       await ws.commit('repo', { branch: 'one' });
       await ws.checkpoint();
       await ws.merge('repo');
+      armCopy();
       await ws.apply('repo');
       await ws.repin('repo');
+      armCopy();
       plant(copy, { late: '' });
       await ws.deliver();
       await ws.close();

@@ -123,7 +123,7 @@ function build({
     git(repo, 'commit', '--allow-empty', '-m', 'second');
   }
   if (index === 'sparse')
-    git(top, 'sparse-checkout', 'set', '--cone', '--sparse-index', 'src', 'build', 'sub');
+    git(top, 'sparse-checkout', 'set', '--cone', '--sparse-index', 'src', 'build', 'sub/build');
   else git(top, 'update-index', index);
   plant(top, files(untracked.filter((each) => index !== 'sparse' || !each.startsWith('a b/'))));
   plant(main, { '.git/info/exclude': exclude });
