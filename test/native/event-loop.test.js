@@ -3,7 +3,7 @@ import nodeFs from 'node:fs';
 import { join } from 'node:path';
 import { openRoot } from 'rootguard';
 import { expect, test } from 'vitest';
-import { canMountOddDisk, mountOddDisk } from '../support/mounts.js';
+import { canMountOddDisk, mountOddDisk, mountOverlay } from '../support/mounts.js';
 import { isLinux } from '../support/platform.js';
 import { plant, scratch, setUp } from '../support/scratch.js';
 
@@ -75,3 +75,32 @@ test.skipIf(!canMountOddDisk).each([
   root.close();
   expect(settledWhileFrozen).toBe(0);
 });
+
+test.skipIf(!canMountOddDisk)(
+  'no async call waits on the event loop for a slow mount beneath an overlay',
+  async () => {
+    const backing = plant(scratch(), { 'd/f': 'F', l: { link: 'd/f' } });
+    const root = openRoot(
+      mountOverlay(mountOddDisk({ backing, frozenBy: join(backing, 'frozen') })),
+    );
+    const { promises } = root.fs;
+    const start = () => [
+      promises.stat('d/f'),
+      promises.stat('l'),
+      promises.access('d/f', 4),
+      promises.readlink('l'),
+      promises.readFile('d/f'),
+    ];
+    // Only names that the kernel has cached are tried on the event loop at all.
+    await Promise.all(start());
+    nodeFs.writeFileSync(join(backing, 'frozen'), '');
+    let settled = 0;
+    const calls = start().map((call) => call.finally(() => settled++));
+    await new Promise((resolve) => setTimeout(resolve, 50));
+    const settledWhileFrozen = settled;
+    nodeFs.unlinkSync(join(backing, 'frozen'));
+    await Promise.all(calls);
+    root.close();
+    expect(settledWhileFrozen).toBe(0);
+  },
+);

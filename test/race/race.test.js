@@ -1,11 +1,12 @@
 import nodeFs from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { isLinux, isWindows } from '../support/platform.js';
+import { canMount, mountOverlay } from '../support/mounts.js';
+import { hasSymlinks, isLinux } from '../support/platform.js';
 import { setUp } from '../support/scratch.js';
 import { CASES } from './cases.js';
-import { arena, fingerprint, race } from './race.js';
+import { arena, fingerprint, race, raceInBursts } from './race.js';
 
 // CI raises this to 20,000.
 const ROUNDS = Number(process.env.ROOTGUARD_RACE_ROUNDS ?? 300);
@@ -18,9 +19,18 @@ const SETTINGS = isLinux
     ]
   : [{ backend: 'walk', disk: tmpdir() }];
 
+const LOOK_UPS = ['stat', 'lstat', 'access', 'readlink', 'realpath', 'readdir'];
+
 afterEach(() => vi.unstubAllEnvs());
 
-describe.skipIf(isWindows).each(SETTINGS)('on $backend in $disk', ({ backend, disk }) => {
+async function expectNoEscape(place, racing) {
+  const { succeeded, refused, leaked } = await racing;
+  expect(leaked).toBe(0);
+  expect(fingerprint(place.outside)).toEqual(place.before);
+  expect(Math.min(succeeded, refused)).toBeGreaterThanOrEqual(ROUNDS / 50);
+}
+
+describe.skipIf(!hasSymlinks).each(SETTINGS)('on $backend in $disk', ({ backend, disk }) => {
   const runnable = Object.entries(CASES).filter(([, call]) => !call.skip);
   test.each(runnable)(
     '%s never escapes while its path is being swapped',
@@ -28,21 +38,42 @@ describe.skipIf(isWindows).each(SETTINGS)('on $backend in $disk', ({ backend, di
     async (name, call) => {
       vi.stubEnv('ROOTGUARD_BACKEND', backend);
       const place = await arena(disk);
-      const { succeeded, refused, leaked } = await race(place, name, call, ROUNDS);
-      expect(leaked).toBe(0);
-      expect(fingerprint(place.outside)).toEqual(place.before);
-      expect(Math.min(succeeded, refused)).toBeGreaterThanOrEqual(ROUNDS / 50);
+      await expectNoEscape(place, race(place, name, call, ROUNDS));
     },
   );
+
+  test.each(LOOK_UPS)('%s never escapes in a burst', { timeout: 300_000 }, async (name) => {
+    vi.stubEnv('ROOTGUARD_BACKEND', backend);
+    const place = await arena(disk);
+    await expectNoEscape(place, raceInBursts(place, name, CASES[name], ROUNDS));
+  });
 });
 
-describe.skipIf(isWindows)(
+test.skipIf(!canMount).each(LOOK_UPS)(
+  '%s never escapes on an overlay mount',
+  { timeout: 300_000 },
+  async (name) => {
+    const place = await arena(mountOverlay());
+    await expectNoEscape(place, race(place, name, CASES[name], ROUNDS));
+  },
+);
+
+test.skipIf(!hasSymlinks)(
+  'swapping by renames, as on Windows, races a call too',
+  { timeout: 300_000 },
+  async () => {
+    const place = await arena(undefined, true);
+    await expectNoEscape(place, race(place, 'readFile', CASES.readFile, ROUNDS));
+  },
+);
+
+describe.skipIf(!hasSymlinks)(
   'the control, which checks with realpath and then uses the path,',
   () => {
     function checked(dir, name) {
       return (_, i) => {
         const [path, ...rest] = CASES[name].args(i);
-        if (!nodeFs.realpathSync(join(dir, path)).startsWith(`${dir}/`)) {
+        if (!nodeFs.realpathSync(join(dir, path)).startsWith(dir + sep)) {
           throw Object.assign(new Error('refused'), { reason: 'outside' });
         }
         return nodeFs[`${name}Sync`](join(dir, path), ...rest);

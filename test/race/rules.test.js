@@ -2,14 +2,13 @@
 import nodeFs from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { isWindows } from '../support/platform.js';
 import { setUp } from '../support/scratch.js';
 
 const ROUNDS = Number(process.env.ROOTGUARD_RACE_ROUNDS ?? 1000);
 
 afterEach(() => vi.unstubAllEnvs());
 
-describe.skipIf(isWindows).each(['pool', 'walk'])('on %s', { timeout: 300_000 }, (backend) => {
+describe.each(['pool', 'walk'])('on %s', { timeout: 300_000 }, (backend) => {
   test('unlinking a hard link while opening it never lets the other name be written', async () => {
     vi.stubEnv('ROOTGUARD_BACKEND', backend);
     const { fs, dir, outside } = setUp();

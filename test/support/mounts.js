@@ -37,6 +37,14 @@ export function mountBind(source, place) {
   return mounted(place);
 }
 
+/** An overlay on `lower`, as a container's disk is. */
+export function mountOverlay(lower = scratch()) {
+  const [upper, work, place] = [scratch(), scratch(), scratch()];
+  const layers = `lowerdir=${lower},upperdir=${upper},workdir=${work}`;
+  run('mount', ['-t', 'overlay', '-o', layers, 'overlay', place]);
+  return mounted(place);
+}
+
 /** A disk that ignores case, and has no permissions and no links. */
 export function mountExfat(place = scratch()) {
   const image = join(scratch(), 'image');
