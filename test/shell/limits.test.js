@@ -72,7 +72,7 @@ onEachBackend('limits', () => {
   test('once the disk limit is passed, commands can clean up but not add', async () => {
     const shell = await (await startRun({}, { limits: { disk: 2 * MB } })).ws.sandbox();
     const limits = [];
-    for (const script of [fill(3, 'work/a'), 'ls work', fill(1, 'work/b'), 'rm work/a work/b'])
+    for (const script of [fill(3, '~/a'), 'ls work', fill(1, 'work/b'), 'rm ~/a work/b'])
       limits.push((await shell.exec(script)).limit);
     for (const script of [fill(1, 'work/a'), fill(2, 'work/b')])
       limits.push((await shell.exec(script)).limit);

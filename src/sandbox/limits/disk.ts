@@ -1,5 +1,6 @@
 // Tells when commands have written too much. A volume's free space is cheap to ask for, but it is
 // everyone's, so it only says when to walk the commands' own directories.
+import { dirname } from 'node:path';
 import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';
 import { Guard } from '../../guard/guard.js';
@@ -64,6 +65,17 @@ function* usageOf(directories: readonly string[], since: number): Task<Usage> {
   return usage;
 }
 
+/** A path on each volume that these directories lie on, or will lie on once they are made. */
+export function volumesOf(directories: readonly string[]): [device: number, path: string][] {
+  return directories.flatMap((directory): [number, string][] => {
+    for (const path of [directory, dirname(directory)]) {
+      const stats = host().sync(direct.stat(host(), path.slice(1)).attempt());
+      if (!failed(stats)) return [[stats.dev, path]];
+    }
+    return [];
+  });
+}
+
 /** The free bytes above the reserve, on the fullest volume of these directories. */
 export function roomIn(directories: readonly string[]): number {
   const rooms = directories.map((directory) => {
@@ -101,7 +113,7 @@ export class Reserve {
 /** Notices when directories have grown by more than a number of bytes. */
 export class Quota {
   readonly #limit: number;
-  #baseline = 0;
+  readonly #baselines = new Map<string, number>();
   /** The growth that the last walk found. */
   #growth = 0;
   /** Once the limit is passed, commands may still run, for instance to clean up, but not add. */
@@ -116,17 +128,12 @@ export class Quota {
     this.#ceiling = limit;
   }
 
-  /** Takes what `directories` hold now as given. It must be known before a command can add to it. */
-  exempt(directories: readonly string[]): number {
-    const { bytes } = host().sync(usageOf(directories, 0));
-    this.#baseline += bytes;
-    this.#room ??= roomIn(directories);
-    return bytes;
-  }
-
-  /** Undoes `exempt`, for directories that no longer count. */
-  forget(bytes: number): void {
-    this.#baseline -= bytes;
+  /** Notes what new directories hold, which must be known before a command can add to it. */
+  include(directories: readonly string[]): void {
+    for (const directory of directories) {
+      if (this.#baselines.has(directory)) continue;
+      this.#baselines.set(directory, host().sync(usageOf([directory], 0)).bytes);
+    }
   }
 
   async isPassed(directories: readonly string[], room: number, unnamed: () => Promise<number>) {
@@ -138,8 +145,9 @@ export class Quota {
     this.#lost = 0;
     const { bytes, isPartial } = await host().async(usageOf(directories, 0));
     this.#nextWalk = performance.now() + (performance.now() - started) * REST_PER_WALK;
+    const baseline = directories.reduce((sum, path) => sum + (this.#baselines.get(path) ?? 0), 0);
     // A command can close a directory to hide what is in it.
-    const named = Math.max(bytes - this.#baseline, isPartial ? estimate : -Infinity);
+    const named = Math.max(bytes - baseline, isPartial ? estimate : -Infinity);
     this.#growth = named + (await unnamed());
     const isPassed = this.#growth > this.#ceiling;
     const allowed = named > this.#limit ? named + SLACK : this.#limit;
@@ -153,8 +161,8 @@ export class Quota {
   }
 
   /** Accepts what commands wrote between the look that ended them and their end. */
-  async pardon(directories: readonly string[]): Promise<void> {
+  async pardon(directories: readonly string[], room: number): Promise<void> {
     this.#nextWalk = 0;
-    await this.isPassed(directories, roomIn(directories), async () => 0);
+    await this.isPassed(directories, room, async () => 0);
   }
 }

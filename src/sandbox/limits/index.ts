@@ -1,7 +1,7 @@
 // Watches the commands of one or more sandboxes, and ends them when they pass a limit.
 import { host } from '../host.js';
 import { Cgroup } from './cgroup.js';
-import { Quota, Reserve, roomIn } from './disk.js';
+import { Quota, Reserve, roomIn, volumesOf } from './disk.js';
 import type { LimitName, Limits } from './options.js';
 import {
   Descendants,
@@ -31,6 +31,8 @@ export interface Membership {
   leave(): void;
 }
 
+type Volumes = ReturnType<typeof volumesOf>;
+
 const isLinux = process.platform === 'linux';
 // Asking `ps` costs a process each time.
 const SHORTEST_MS = isLinux ? 20 : 250;
@@ -41,7 +43,8 @@ const UNNAMED_FILES_MS = 200;
 export class Limiter {
   readonly #limits: Limits;
   readonly #directories: readonly string[];
-  readonly #members = new Set<Member>();
+  readonly #members = new Map<Member, Volumes>();
+  #volumes: Volumes | undefined;
   #descendants = new Descendants();
   #cgroup: Cgroup | undefined;
   #quota: Quota | undefined;
@@ -61,16 +64,14 @@ export class Limiter {
   /** Call it before the sandbox's first command starts. */
   join(member: Member): Membership {
     const { disk, memory, processes } = this.#limits;
-    if (disk && !this.#quota) {
-      this.#quota = new Quota(disk);
-      this.#quota.exempt(this.#directories);
-    }
-    const exempted = this.#quota?.exempt(member.directories) ?? 0;
+    if (disk) this.#quota ??= new Quota(disk);
+    this.#quota?.include([...this.#directories, ...member.directories]);
     if (isLinux && (memory || processes)) this.#cgroup ??= host().sync(Cgroup.create(this.#limits));
-    this.#members.add(member);
+    this.#volumes ??= volumesOf(this.#directories);
+    this.#members.set(member, volumesOf(member.directories));
     if (this.#members.size === 1) {
       this.#descendants = new Descendants();
-      this.#room = roomIn(this.#allDirectories());
+      this.#room = this.#measureRoom();
       this.#reserve = new Reserve(this.#room);
       this.#schedule();
     }
@@ -81,9 +82,7 @@ export class Limiter {
         return this.#check();
       },
       leave: () => {
-        if (!this.#members.delete(member)) return;
-        this.#quota?.forget(exempted);
-        if (this.#members.size > 0) return;
+        if (!this.#members.delete(member) || this.#members.size > 0) return;
         clearTimeout(this.#timer);
         if (this.#cgroup) host().sync(this.#cgroup.remove());
         this.#cgroup = undefined;
@@ -102,8 +101,14 @@ export class Limiter {
   }
 
   #allDirectories(): string[] {
-    const own = [...this.#members].flatMap(({ directories }) => directories);
+    const own = [...this.#members.keys()].flatMap(({ directories }) => directories);
     return [...new Set([...this.#directories, ...own])];
+  }
+
+  /** One question for each volume, however many sandboxes there are. */
+  #measureRoom(): number {
+    const volumes = new Map([...this.#members.values(), this.#volumes ?? []].flat());
+    return roomIn([...volumes.values()]);
   }
 
   #schedule(): void {
@@ -119,9 +124,9 @@ export class Limiter {
     try {
       const limit = this.#members.size > 0 && (await this.#passed());
       if (!limit) return;
-      await Promise.all([...this.#members].map((member) => member.end(limit)));
+      await Promise.all([...this.#members.keys()].map((member) => member.end(limit)));
       this.#inMemoryFiles.bytes = 0;
-      if (limit === 'disk') await this.#quota?.pardon(this.#allDirectories());
+      if (limit === 'disk') await this.#quota?.pardon(this.#allDirectories(), this.#measureRoom());
     } catch {
       // A look can fail for want of descriptors or memory, and the next one tries again.
     } finally {
@@ -130,7 +135,7 @@ export class Limiter {
   }
 
   #processes(): Promise<ProcessUsage[]> {
-    const pids = [...this.#members].flatMap((member) => member.pids());
+    const pids = [...this.#members.keys()].flatMap((member) => member.pids());
     return isLinux ? host().async(this.#descendants.list(pids)) : processesInGroups(pids);
   }
 
@@ -144,7 +149,7 @@ export class Limiter {
       if (memory && (await this.#holdMore(running, memory))) return 'memory';
     }
     const directories = this.#allDirectories();
-    this.#room = roomIn(directories);
+    this.#room = this.#measureRoom();
     const unnamed = async (): Promise<number> => (await unnamedFiles(await this.#processes())).disk;
     if (await this.#quota?.isPassed(directories, this.#room, unnamed)) return 'disk';
     return (await this.#reserve.isTaken(directories, this.#room, unnamed)) ? 'disk' : undefined;

@@ -24,7 +24,7 @@ export interface Toolchains {
 // Every command can read these already.
 const SYSTEM = /^\/(?:usr|s?bin|nix\/store)(?:\/|$)/;
 // Looking takes milliseconds, and a controller may outlive the versions that it saw.
-const FRESH_MS = 3000;
+const FRESH_MS = 60_000;
 
 let cached: { key: string; until: number; found: Toolchains } | undefined;
 
