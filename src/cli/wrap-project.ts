@@ -15,15 +15,19 @@ export function ownerFor(directory: string): string {
   return `wrap-${createHash('sha256').update(directory).digest('hex').slice(0, 12)}`;
 }
 
+/** Those of `runs` that are the project's, newest first. */
+export function runsOf(runs: RunInfo[], project: string): RunInfo[] {
+  const owner = ownerFor(project);
+  const createdAt = (run: RunInfo): number => Date.parse(run.createdAt ?? '0');
+  return runs.filter((run) => run.owner === owner).sort((a, b) => createdAt(b) - createdAt(a));
+}
+
 /** The id of the newest run of the project at or above `directory`. */
 export async function lastRun(call: Call, directory = '.'): Promise<string> {
   const { real } = realPathOf(directory);
   const runs = await workspacesOf(call).list();
-  const createdAt = (run: RunInfo): number => Date.parse(run.createdAt ?? '0');
-  runs.sort((a, b) => createdAt(b) - createdAt(a));
   for (let project = real; ; project = dirname(project)) {
-    const owner = ownerFor(project);
-    const run = runs.find((each) => each.owner === owner);
+    const [run] = runsOf(runs, project);
     if (run) return run.id;
     if (project === dirname(project)) break;
   }

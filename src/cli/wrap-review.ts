@@ -19,15 +19,18 @@ export interface Review {
 const MOST_LISTED = 40;
 const CHOICES = '[v]iew the diff, [a]pply, [c]ommit to a branch, [k]eep, [d]iscard? ';
 
-/** A line that the user typed, or undefined after Ctrl-C, Ctrl-D or a signal. */
-async function ask(question: string, signal: AbortSignal): Promise<string | undefined> {
+/** The user has left a question with Ctrl-C or Ctrl-D, or a signal has come. */
+class Unanswered extends Error {}
+
+async function ask(question: string, signal: AbortSignal): Promise<string> {
   const lines = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<undefined>((resolve) => lines.once('close', () => resolve(undefined)));
   const typed = lines.question(question, { signal }).catch(() => undefined);
   const answer = await Promise.race([typed, closed]);
   lines.close();
-  if (answer === undefined) note('');
-  return answer?.trim();
+  if (answer !== undefined) return answer.trim();
+  note('');
+  throw new Unanswered();
 }
 
 function summarise({ files, ignored = [] }: Changes): void {
@@ -61,7 +64,7 @@ class Reviewer {
   }
 
   async #confirm(question: string): Promise<boolean> {
-    return /^y(?:es)?$/i.test((await ask(`${question} [y/N] `, this.signal)) ?? '');
+    return /^y(?:es)?$/i.test(await ask(`${question} [y/N] `, this.signal));
   }
 
   /** What `apply` and `commit` are given, so that they take just what was shown. */
@@ -99,8 +102,7 @@ class Reviewer {
   async #commit(): Promise<boolean> {
     const proposed = `agent/${this.ws.id}`;
     const name = await ask(`Branch [${proposed}]: `, this.signal);
-    const typed = name === undefined ? undefined : await ask('Message: ', this.signal);
-    if (typed === undefined) return false;
+    const typed = await ask('Message: ', this.signal);
     const { branch, commit, skipped } = await this.ws.commit(PROJECT, {
       ...(await this.#selection()),
       branch: name || proposed,
@@ -137,8 +139,9 @@ class Reviewer {
   }
 
   /** Whether the review is over. */
-  async #choose(choice: string | undefined): Promise<boolean> {
-    if (choice === undefined || /^(?:k|keep|q|quit)$/i.test(choice)) return this.keep();
+  async #choose(): Promise<boolean> {
+    const choice = await ask(CHOICES, this.signal);
+    if (/^(?:k|keep|q|quit)$/i.test(choice)) return this.keep();
     if (/^(?:a|apply)$/i.test(choice)) return this.#apply();
     if (/^(?:c|commit)$/i.test(choice)) return this.#commit();
     if (/^(?:d|discard)$/i.test(choice)) return this.#discard();
@@ -149,8 +152,8 @@ class Reviewer {
 
   async askUntilDecided(): Promise<void> {
     for (let isOver = false; !isOver; ) {
-      const choice = this.signal.aborted ? undefined : await ask(CHOICES, this.signal);
-      isOver = await this.#choose(choice).catch((error) => {
+      isOver = await this.#choose().catch((error) => {
+        if (error instanceof Unanswered) return this.keep();
         // A taken branch name, or a project with no repository, leaves the other choices open.
         if (!(error instanceof RootguardError) || this.ws.status !== 'running') throw error;
         note(error.message);

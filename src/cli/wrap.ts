@@ -20,14 +20,14 @@ import {
 import type { Call } from './arguments.js';
 import { attend } from './attend.js';
 import { HIDING } from './exec.js';
-import { report, usageError } from './exit.js';
-import { pathsOfProgram } from './program.js';
+import { Failure, report, usageError } from './exit.js';
+import { findProgram, pathsOfProgram } from './program.js';
 import { type Recipe, recipeOf } from './recipe.js';
 import { watchForSignals } from './run.js';
 import { directoryOf, suggestion, workspacesOf } from './state.js';
-import { note, quoted } from './terminal.js';
+import { counted, note, quoted } from './terminal.js';
 import { COMMON, type Commands } from './usage.js';
-import { lastRun, ownerFor, PROJECT } from './wrap-project.js';
+import { lastRun, ownerFor, PROJECT, runsOf } from './wrap-project.js';
 import { review } from './wrap-review.js';
 
 /** The progress of a run of `wrap`. */
@@ -38,6 +38,7 @@ interface Turns {
 
 const COPY = `work/${PROJECT}`;
 const NOT_FOUND = 127;
+const RUNS_PER_REMINDER = 5;
 
 /** The real path of the project. */
 function projectOf(call: Call): string {
@@ -60,7 +61,33 @@ function projectOf(call: Call): string {
   return found.path;
 }
 
+/** A mistyped name must not cost a copy, nor hide the project's last run behind an empty one. */
+function checkProgram({ command, env = [] }: Recipe): void {
+  const [name = ''] = command;
+  const isOwnPath = env.some((setting) => setting.startsWith('PATH='));
+  if (name.includes('/') || isOwnPath || findProgram(name)) return;
+  const advice = /\s/.test(name) ? [`A command line needs a shell: -- sh -c ${quoted(name)}`] : [];
+  const message = `There is no program ${quoted(name)} on your PATH.`;
+  throw new Failure('command_failed', message, advice, NOT_FOUND);
+}
+
+/** A new run becomes the project's last, so the work that is waiting in the one before is named. */
+async function mentionEarlierRuns(call: Call, project: string): Promise<void> {
+  const workspaces = workspacesOf(call);
+  const runs = runsOf(await workspaces.list(), project);
+  const [last] = runs;
+  // This is only a reminder, and the run may be busy or gone.
+  const changes = last && (await workspaces.changes(last.id, PROJECT).catch(() => undefined));
+  if (last && changes?.files.length) {
+    const waiting = counted(changes.files.length, 'unapplied change');
+    note(`${last.id} still has ${waiting}: ${suggestion(call, ['diff', last.id])}`);
+  }
+  if (runs.length > 0 && runs.length % RUNS_PER_REMINDER === 0)
+    note(`Copies stay until you clear those older than a week: ${suggestion(call, ['reap'])}`);
+}
+
 async function startRun(call: Call, project: string, watch: Watch): Promise<Workspace> {
+  await mentionEarlierRuns(call, project);
   const ws = await workspacesOf(call).create(
     {
       owner: ownerFor(project),
@@ -120,6 +147,7 @@ async function wrap(call: Call): Promise<number> {
   if (recipe.command.length === 0)
     throw usageError('The command to run is missing. It goes after "--": rootguard wrap -- bash');
   checkAllowances(call, recipe);
+  if (!earlier) checkProgram(recipe);
 
   const watch = watchForSignals();
   const workspaces = workspacesOf(call);

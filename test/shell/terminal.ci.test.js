@@ -100,13 +100,17 @@ onEachBackend('in a real terminal', () => {
     plant(project, { 'a.txt': lines('first', 'person') });
     await enter('clear; rootguard wrap -c -- touch .envrc', /\.envrc +\(sensitive.*iscard\?$/s);
     await enter('a', /Include the 1 sensitive change\? \[y\/N\]$/);
+    press('C-c');
+    await sees(/Kept .*outer>$/s);
+    await enter('clear; rootguard wrap -c', ASKS);
+    await enter('a', /\[y\/N\]$/);
     await enter('n', /Merge .*\[y\/N\]$/);
     await enter('y', ASKS);
     await enter('a', /\[y\/N\]$/);
     await enter('', /Applied 1 change\.\nLeft in the run: \.envrc\nouter>$/);
     expect(read()).toBe(lines('agent', 'person'));
 
-    await enter('clear; rootguard wrap -- touch b.txt', /added {2}b\.txt\n.*iscard\?$/);
+    await enter('clear; rootguard wrap -- touch b.txt', /1 unapplied change.*b\.txt\n.*iscard\?$/s);
     await enter('c', /Branch \[agent.*:$/);
     await enter('mine', /Message:$/);
     await enter('Add b', /to the branch mine\.\nouter>$/);

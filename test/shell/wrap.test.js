@@ -22,6 +22,8 @@ function project() {
 test.each([
   [['wrap', 'claude'], 2, 'rootguard wrap -- claude'],
   [['wrap', '/', '--', 'true'], 2, 'all of your home directory'],
+  [['wrap', '--', 'cladue'], 127, 'no program cladue'],
+  [['wrap', '--', 'npm test'], 127, "sh -c 'npm test'"],
   [['wrap', '--continue'], 5, 'has left no run'],
   [['diff'], 5, 'has left no run'],
 ])('rootguard %j says what to do, and makes no run', async (args, code, advice) => {
