@@ -21,7 +21,7 @@ describe.each(pages)('%s', (page) => {
   const examples = [...text.matchAll(/^```js\n(.*?)^```/gms)].map(([, code], i) => [i + 1, code]);
 
   for (const [number, code] of examples) {
-    test.skipIf(!hasSymlinks || (code.includes('.spawn(') && !hasSandbox))(
+    test.skipIf(!hasSymlinks || (/\.(spawn|exec|sandbox)\(|openSandbox/.test(code) && !hasSandbox))(
       `example ${number} runs and prints what it says`,
       async () => {
         const top = plant(scratch(), {
