@@ -1,6 +1,7 @@
 export type { ExtractOptions, ExtractResult } from './archive/extract.js';
+export type * from './error-details.js';
 export { type ErrorCode, RootguardError } from './errors.js';
-export type { Content } from './files/content.js';
+export type { Chunk, Content } from './files/content.js';
 export type { EditOptions } from './files/edit.js';
 export type { WriteOptions } from './files/write.js';
 export type { Fs } from './fs/index.js';
@@ -10,7 +11,7 @@ export type { HardLinks, RootOptions } from './guard/rules.js';
 export { type EditResult, openRoot, type ReadResult, Root, type WriteResult } from './root.js';
 export type * from './sandbox/types.js';
 export type { Duration } from './store/duration.js';
-export type { PutOptions, Store } from './store/store.js';
+export type { ByteRange, PutOptions, Store } from './store/store.js';
 export type { Edit } from './text/splice.js';
 export { openWorkspaces, type Workspaces, type WorkspacesOptions } from './workspace/index.js';
 export type * from './workspace/types.js';
