@@ -69,13 +69,14 @@ Code ioctlRule(const Filtering& filtering) {
   // Most requests of file systems need no more than a descriptor for reading, as chattr's do. A
   // terminal may be the controller's own, so none of these types into it, takes it or closes it.
   return argument(1) +
-         whenAnyOf({TCGETS, TCSETS, TCSETSW, TCSETSF, kGetModes, kSetModes, kSetModes + 1,
-                    kSetModes + 2, TCSBRK, TCFLSH, TIOCGWINSZ, TIOCSWINSZ, TIOCGPGRP, TIOCSPGRP,
-                    TIOCGSID, TIOCSCTTY, TIOCNOTTY, TIOCOUTQ, TIOCPKT, TIOCGPTN, TIOCSPTLCK,
-                    FIONREAD, FIONBIO, FIOCLEX, FIONCLEX, kClone, kCloneRange, kGetFlags,
-                    kGetAttributes, kMapExtents, SIOCATMARK, SIOCGIFNAME, SIOCGIFCONF, SIOCGIFFLAGS,
-                    SIOCGIFADDR, SIOCGIFBRDADDR, SIOCGIFNETMASK, SIOCGIFMTU, SIOCGIFHWADDR,
-                    SIOCGIFINDEX},
+         whenAnyOf({TCGETS,         TCSETS,         TCSETSW,       TCSETSF,        kGetModes,
+                    kSetModes,      kSetModes + 1,  kSetModes + 2, TCSBRK,         TCFLSH,
+                    TIOCGWINSZ,     TIOCSWINSZ,     TIOCGPGRP,     TIOCSPGRP,      TIOCGSID,
+                    TIOCSCTTY,      TIOCNOTTY,      TIOCOUTQ,      TIOCPKT,        TIOCGPTN,
+                    TIOCSPTLCK,     FIONREAD,       FIONBIO,       FIOCLEX,        FIONCLEX,
+                    kClone,         kCloneRange,    kGetFlags,     kGetAttributes, kMapExtents,
+                    SIOCATMARK,     SIOCGIFNAME,    SIOCGIFCONF,   SIOCGIFFLAGS,   SIOCGIFADDR,
+                    SIOCGIFBRDADDR, SIOCGIFNETMASK, SIOCGIFMTU,    SIOCGIFHWADDR,  SIOCGIFINDEX},
                    allow()) +
          when(BPF_JEQ, FIOASYNC, filtering.scopesSignals ? allow() : pretend()) + refuse(ENOTTY);
 }
@@ -110,7 +111,8 @@ void addRulesOnArguments(Table& rules, const Filtering& filtering) {
   rules[SYS_unshare] = rules[SYS_clone];
   // The kernel refuses a second listener only while the broker lives. After that, a process could
   // answer its own calls.
-  rules[SYS_seccomp] = argument(1) + when(BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, refuse(EBUSY)) + allow();
+  rules[SYS_seccomp] =
+      argument(1) + when(BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, refuse(EBUSY)) + allow();
   rules[SYS_ioctl] = ioctlRule(filtering);
   rules[SYS_fcntl] = fcntlRule(filtering);
   // The broker could not read the arguments of a process that is not dumpable.

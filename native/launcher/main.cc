@@ -49,45 +49,62 @@ uint16_t listenForProxy(uint16_t port) {
   return ntohs(address.sin_port);
 }
 
+// The sandbox's first process, and a socket over which it and the launcher pass a descriptor.
+struct Server {
+  pid_t pid;
+  Fd socket;
+};
+
+void pass(const Fd& socket, const Fd& passed) {
+  posix::sendMessage(socket.get(), "descriptor", {passed.get()});
+}
+
+Fd take(const Fd& socket) {
+  posix::Message message;
+  posix::receiveMessage(socket.get(), message);
+  return message.attached.empty() ? Fd(-EPIPE) : std::move(message.attached[0]);
+}
+
 template <typename Confine>
-pid_t startServer(const Policy& policy, Confine confine) {
-  const auto server = static_cast<pid_t>(require(sys(fork), "starting a process"));
-  if (server > 0) return server;
+Server startServer(const Policy& policy, Confine confine) {
+  std::array<int, 2> ends{};
+  require(sys([&] { return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()); }),
+          "starting a process");
+  Fd near(ends[0]);
+  Fd far(ends[1]);
+  const auto pid = static_cast<pid_t>(require(sys(fork), "starting a process"));
+  if (pid > 0) return {pid, std::move(near)};
+  near.close();
   close(kQuestions);
   setsid();
   prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
   prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
-  confine();
+  confine(far);
+  far.close();
   serve(policy);
   _exit(0);
 }
 
 pid_t startInNamespaces(const Policy& policy) {
-  enterNamespaces(policy);
+  enterNamespaces();
+  const Server server = startServer(
+      policy, [&](const Fd& socket) { confineByMounts(policy, [&] { return take(socket); }); });
+  if (policy.network == Network::kAll) return server.pid;
+  // This is slow, so it is done while the server makes its mounts.
+  const Fd network = enterOwnNetwork();
   if (policy.network == Network::kProxy) listenForProxy(kProxyPort);
-  return startServer(policy, [&] { confineByMounts(policy); });
+  pass(server.socket, network);
+  return server.pid;
 }
 
 pid_t startUnderBroker(const Policy& policy) {
   const int abi = confineBroker(policy);
   const uint16_t proxyPort = policy.network == Network::kProxy ? listenForProxy(0) : 0;
-  std::array<int, 2> ends{};
-  require(sys([&] { return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()); }),
-          "starting the broker");
-  Fd near(ends[0]);
-  Fd far(ends[1]);
-  const pid_t server = startServer(policy, [&] {
-    near.close();
-    const Fd listener = confineByLandlock(policy, abi);
-    require(posix::sendMessage(far.get(), "listener", {listener.get()}), "starting the broker");
-    far.close();
-  });
-  far.close();
-  posix::Message message;
-  if (posix::receiveMessage(near.get(), message) > 0 && message.attached.size() == 1) {
-    startBroker(policy, std::move(message.attached[0]), server, proxyPort);
-  }
-  return server;
+  const Server server =
+      startServer(policy, [&](const Fd& socket) { pass(socket, confineByLandlock(policy, abi)); });
+  if (Fd listener = take(server.socket))
+    startBroker(policy, std::move(listener), server.pid, proxyPort);
+  return server.pid;
 }
 
 // Waits for the sandbox's end. Gives false if another launcher is to go on with its files.

@@ -173,23 +173,27 @@ void raiseLoopback() {
 
 }  // namespace
 
-void enterNamespaces(const Policy& policy) {
+void enterNamespaces() {
   const auto itself = [](unsigned id) {
     return std::to_string(id) + " " + std::to_string(id) + " 1";
   };
   const std::string user = itself(geteuid());
   const std::string group = itself(getegid());
-  const bool ownsNetwork = policy.network != Network::kAll;
   const int kinds = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
-  require(sys([&] { return unshare(kinds | (ownsNetwork ? CLONE_NEWNET : 0)); }),
-          "making a user namespace");
+  require(sys([&] { return unshare(kinds); }), "making a user namespace");
   require(writeSmallFile(AT_FDCWD, "/proc/self/setgroups", "deny"), "mapping the user");
   require(writeSmallFile(AT_FDCWD, "/proc/self/uid_map", user), "mapping the user");
   require(writeSmallFile(AT_FDCWD, "/proc/self/gid_map", group), "mapping the user");
-  if (ownsNetwork) raiseLoopback();
 }
 
-void confineByMounts(const Policy& policy) {
+Fd enterOwnNetwork() {
+  constexpr const char* kStep = "making a network namespace";
+  require(sys([] { return unshare(CLONE_NEWNET); }), kStep);
+  raiseLoopback();
+  return require(openAt(AT_FDCWD, "/proc/self/ns/net", O_RDONLY), kStep);
+}
+
+void confineByMounts(const Policy& policy, const std::function<Fd()>& network) {
   require(sys([] { return unshare(CLONE_NEWNS); }), "making a mount namespace");
   const mode_t mask = umask(0);
   Tree tree;
@@ -199,6 +203,10 @@ void confineByMounts(const Policy& policy) {
   for (const auto& [path, target] : policy.aliases) tree.addLink(path, target);
   tree.enter();
   umask(mask);
+  if (policy.network != Network::kAll) {
+    const Fd own = network();
+    require(sys([&] { return setns(own.get(), CLONE_NEWNET); }), "joining a network namespace");
+  }
   require(dropCapabilities(), "dropping capabilities");
   // Commands run as the same user, and must not reach into the process that starts them.
   require(sys([] { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }), "dropping capabilities");

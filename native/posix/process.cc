@@ -14,10 +14,9 @@
 #include <vector>
 
 #include "posix/fd.h"
+#include "posix/terminal.h"
 #ifdef __linux__
 #include "posix/message.h"
-#else
-#include "posix/terminal.h"
 #endif
 
 namespace rootguard {
@@ -190,7 +189,7 @@ napi_value receive(const Arguments& given) {
   return given.give({body, given.give(message.sender), given.give(fd)});
 }
 
-#else
+#endif
 
 // (columns, rows, input, output) → the master and the slave. The relay takes the two descriptors.
 napi_value openTerminal(const Arguments& given) {
@@ -222,8 +221,6 @@ napi_value listenOnLoopback(const Arguments& given) {
   return given.give({given.give(listener.release()), given.give(ntohs(address.sin_port))});
 }
 
-#endif
-
 template <napi_value (*call)(const Arguments&)>
 void define(napi_env env, napi_value calls, const char* name) {
   const auto method = [](napi_env caller, napi_callback_info info) {
@@ -249,11 +246,10 @@ void defineProcessCalls(napi_env env, napi_value exports) {
   define<reap>(env, calls, "reap");
   define<send>(env, calls, "send");
   define<receive>(env, calls, "receive");
-#else
+#endif
   define<openTerminal>(env, calls, "openTerminal");
   define<resizeTerminal>(env, calls, "resizeTerminal");
   define<listenOnLoopback>(env, calls, "listenOnLoopback");
-#endif
   napi_set_named_property(env, exports, "process", calls);
 }
 

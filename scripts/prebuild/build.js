@@ -56,6 +56,7 @@ function buildLauncher({ zig, file }) {
     ...hardening,
     ...sources,
     'native/posix/terminal.cc',
+    'scripts/prebuild/no-demangler.cc',
     ...link,
   ];
   execFileSync(process.env.ZIG, args, { stdio: 'inherit' });

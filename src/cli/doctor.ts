@@ -6,6 +6,7 @@ import type { Call } from './arguments.js';
 import { EXITS } from './exit.js';
 import { directoryOf, workspacesOf } from './state.js';
 import { counted, print, printJson, table } from './terminal.js';
+import { COMMON, type Commands } from './usage.js';
 
 interface Finding {
   ok: boolean;
@@ -69,3 +70,5 @@ export async function doctor(call: Call): Promise<number> {
   }
   return (ok ? EXITS.ok : EXITS.machine).code;
 }
+
+export const commands: Commands = { doctor: { takes: [], options: COMMON, run: doctor } };

@@ -16,7 +16,7 @@ interface ProcessCalls {
   reap(pid: number): number;
   send(channel: number, body: Buffer, attached: number[]): number;
   receive(channel: number, waitMs: number): [body: Buffer, sender: number, fd: number] | number;
-  // macOS only.
+  // For Seatbelt, which has no launcher.
   openTerminal(columns: number, rows: number, input: number, output: number): Pair | number;
   resizeTerminal(master: number, columns: number, rows: number): number;
   listenOnLoopback(): Pair | number;

@@ -1,5 +1,5 @@
 // The machine outside the sandbox, by absolute path.
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { hasCode } from '../errors.js';
 import { Guard } from '../guard/guard.js';
@@ -34,9 +34,12 @@ export function mountOf(path: string, access: Access): Mount | undefined {
   }
 }
 
+let temporary: { given: string; real: string } | undefined;
+
 /** A name for a sandbox's own directory. It is short, since a socket's whole path has to be. */
 export function newScratch(): string {
   // The usual temporary directory of macOS takes half of that length by itself.
-  const { real } = realPathOf(process.platform === 'darwin' ? '/tmp' : tmpdir());
-  return `${real}/rootguard-${randomBytes(9).toString('base64url')}`;
+  const given = process.platform === 'darwin' ? '/tmp' : tmpdir();
+  if (temporary?.given !== given) temporary = { given, real: realPathOf(given).real };
+  return `${temporary.real}/rootguard-${randomUUID().slice(-12)}`;
 }

@@ -66,8 +66,10 @@ export class Surroundings {
     return [
       ...inheritedVariables(),
       ...Object.entries({ HOME: this.#home, TMPDIR: this.#tmp }),
-      // Without mounts, git finds that /etc/gitconfig is there, and dies when it cannot read it.
+      // Without mounts, git finds that its system-wide settings are there, and dies when it cannot read them.
       ...Object.entries(this.#tmp === '/tmp' ? {} : { GIT_CONFIG_NOSYSTEM: '1' }),
+      // tar takes it that root can give files away, and fails when it cannot.
+      ...Object.entries(process.geteuid?.() === 0 ? { TAR_OPTIONS: '--no-same-owner' } : {}),
       ...Object.entries(this.#toolchains()?.env(this.#home, this.#tmp, proxyPort) ?? {}),
     ];
   }

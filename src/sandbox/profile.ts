@@ -23,12 +23,30 @@ const BASE = `(version 1)
   (sysctl-name "sysctl.proc_translated"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow ipc-posix-sem)
-(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
+(allow system-socket (socket-domain AF_UNIX))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 (allow file-read-metadata
   (literal "/etc") (literal "/tmp") (literal "/var") (literal "/dev")
   (literal "/dev/stdin") (literal "/dev/stdout") (literal "/dev/stderr"))`;
+
+// The kernel gives a sandbox an extension for each terminal that it opens itself.
+const TERMINALS = `(allow pseudo-tty)
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx") (literal "/dev/tty"))
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
+(allow file-read* file-write*
+  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))`;
+
+// Apple's bash, which is /bin/sh too, ignores $TMPDIR for here-documents. It asks whether it may
+// write to /var/tmp, and unlinks its file there as soon as it has opened it.
+const HERE_DOCUMENTS = `(allow file-read-metadata file-write-data (literal "/private/var/tmp"))
+(allow file-read* file-write*
+  (require-all (regex #"^/private/var/tmp/sh-thd-[0-9]+$") (vnode-type REGULAR-FILE)))`;
+
+// F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a descriptor for reading, even under
+// "deny default". TIOCSTI types into a terminal.
+const LAST = `(deny system-fcntl (fcntl-command 80 110))
+(deny file-ioctl (ioctl-command 2147578994))`;
 
 const NETWORK = `(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip "*:*"))
@@ -39,7 +57,10 @@ const NETWORK = `(allow network-outbound (remote ip "*:*") (literal "/private/va
   (global-name "com.apple.SystemConfiguration.configd")
   (global-name "com.apple.networkd") (global-name "com.apple.trustd.agent"))`;
 
-/** `view` is arranged, parents first, and in a profile the last rule that matches decides. */
+/**
+ * `view` is arranged, parents first, and in a profile the last rule that matches decides. A number
+ * as `network` is the port of a proxy on loopback.
+ */
 export function profileOf({ mounts, aliases }: View, network: boolean | number): Profile {
   const names = new Map<string, string>();
   const parameter = (path: string): string => {
@@ -47,7 +68,8 @@ export function profileOf({ mounts, aliases }: View, network: boolean | number):
     return `(param "${names.get(path)}")`;
   };
 
-  const rules = network === true ? [BASE, NETWORK] : [BASE];
+  const rules = [BASE, TERMINALS, HERE_DOCUMENTS];
+  if (network === true) rules.push(NETWORK);
   if (typeof network === 'number')
     rules.push(`(allow network-outbound (remote ip "localhost:${network}"))`);
   for (const { path, access } of mounts) {
@@ -57,6 +79,9 @@ export function profileOf({ mounts, aliases }: View, network: boolean | number):
     const writing = access === 'write' ? 'allow' : 'deny';
     rules.push(`(${reading} file-read* file-map-executable ${tree})`);
     rules.push(`(${writing} file-write* file-link ${tree})`);
+    // To Seatbelt, a socket with a path is part of the network.
+    rules.push(`(${writing} network-bind network-inbound (local unix-socket ${tree}))`);
+    rules.push(`(${reading} network-outbound (remote unix-socket ${tree}))`);
     if (access === 'names') rules.push(`(allow file-read* ${itself})`);
   }
   // Renaming a directory takes what is protected in it out from under its rule.
@@ -72,7 +97,7 @@ export function profileOf({ mounts, aliases }: View, network: boolean | number):
     rules.push(`(allow file-read-metadata (literal ${parameter(path)}))`);
 
   return {
-    text: rules.join('\n'),
+    text: [...rules, LAST].join('\n'),
     parameters: [...names].map(([path, name]) => `${name}=${path}`),
   };
 }

@@ -31,6 +31,8 @@ function signalGroup({ pid }: ChildProcess, signal: number): void {
   }
 }
 
+const lifelineOf = (child: ChildProcess): Socket | undefined => child.stdio?.at(-1) as Socket;
+
 /** Puts a terminal between the job and its standard streams, and gives the master. */
 function giveTerminal({ terminal, descriptors }: Job): number | undefined {
   if (!terminal) return undefined;
@@ -88,7 +90,7 @@ class SeatbeltSession implements Session {
         signal ? { signal: signals[signal as NodeJS.Signals] } : { code },
       (error): Ending => ({ error }),
     );
-    const lifeline = child.stdio?.at(-1) as Socket | undefined;
+    const lifeline = lifelineOf(child);
     lifeline
       ?.on('error', () => {})
       .resume()
@@ -103,6 +105,7 @@ class SeatbeltSession implements Session {
       closeAll([master]);
       master = undefined;
       if (this.#policy.isSingle) this.end();
+      else for (const each of this.#groups.keys()) lifelineOf(each)?.write('\n');
     });
     return {
       ending,
@@ -113,10 +116,13 @@ class SeatbeltSession implements Session {
   }
 
   #spawn({ argv, cwd, env, terminal, descriptors }: Job): ChildProcess {
-    // The lifeline closes when this process ends, however it ends, and a shell that waits for that
-    // kills the group. bash, unlike POSIX's shell, can name a descriptor above 9.
+    // The lifeline closes when this process ends, however it ends, and a shell in a group of its own
+    // then kills the command's. Each line on it asks whether that group is gone already. bash, unlike
+    // POSIX's shell, can name a descriptor above 9.
     const at = descriptors.length;
-    const watcher = `{ trap '' HUP INT QUIT TERM TSTP; for ((fd = 0; fd < ${at}; fd++)); do eval "exec $fd<&-"; done; read _ <&${at}; kill -KILL 0; } &`;
+    const closing = descriptors.map((_, fd) => `${fd}<&-`).join(' ');
+    const waiting = `while read _ <&${at}; do kill -0 -- -$$ || exit; done; kill -KILL -- -$$`;
+    const watcher = `set -m; { trap '' HUP; exec ${closing}; ${waiting}; } & set +m;`;
     // A session's leader gains a controlling terminal by opening it.
     const claim = terminal ? ': <>"$(tty)";' : '';
     // The directory and the environment take effect only inside the sandbox. The last shell keeps
@@ -125,7 +131,7 @@ class SeatbeltSession implements Session {
     const program = /=|^-/.test(argv[0] as string)
       ? ['/bin/sh', '-c', 'exec "$0" "$@"', ...argv]
       : argv;
-    const script = `${claim} ${watcher} exec "$0" "$@" ${at}>&-`;
+    const script = `${watcher} ${claim} exec "$0" "$@" ${at}>&-`;
     return spawn('/bin/bash', ['-c', script, ...this.#confiner, ...inside, ...program], {
       cwd: '/',
       env: { PATH: '/usr/bin:/bin' },
@@ -146,7 +152,7 @@ class SeatbeltSession implements Session {
   end(): void {
     for (const child of this.#groups.keys()) {
       child.ref();
-      (child.stdio?.at(-1) as Socket | undefined)?.ref();
+      lifelineOf(child)?.ref().end();
       signalGroup(child, signals.SIGKILL);
     }
     this.#finish(Promise.all(this.#groups.values()));

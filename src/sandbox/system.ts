@@ -39,7 +39,7 @@ const RUNTIME_SETTINGS = /^(?:(?:python|java|ld-musl-|php|ImageMagick).*|perl|R|
 const SETTINGS_DIRECTORY = /^(?:\/usr(?:\/local)?)?\/etc(?:\/|$)/;
 const READ_BY_ALL = 0o004;
 // Looking takes milliseconds, and a controller may outlive what it saw.
-const FRESH_MS = 3000;
+const FRESH_MS = 60_000;
 
 /** Node's programs and libraries, but not the rest of a prefix such as `~/.local`. */
 function nodePaths(): string[] {

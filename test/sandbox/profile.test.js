@@ -67,6 +67,23 @@ test('no path is part of the text, and its parentheses balance', () => {
 });
 
 test('the network is allowed only when asked for', () => {
-  expect(profileOf(view, false).text).not.toMatch(/network|socket/);
+  expect(profileOf(view, false).text).not.toMatch(/\b(?:remote|local) ip\b|system-socket\)/);
   expect(profileOf(view, true).text).toContain('(allow network-outbound (remote ip "*:*")');
+});
+
+test('calls that change a file through a descriptor for reading are denied last of all', () => {
+  const lines = profileOf(view, true).text.split('\n');
+  expect(lines.findLastIndex((line) => line.startsWith('(allow'))).toBeLessThan(
+    lines.indexOf('(deny system-fcntl (fcntl-command 80 110))'),
+  );
+});
+
+test("with a proxy, its port is the only address, and a socket's path is judged like a file's", () => {
+  const { text, parameters } = profileOf(view, 4321);
+  expect(text.match(/\((?:remote|local) ip .*?\)/g)).toEqual(['(remote ip "localhost:4321")']);
+  const verdictOn = (path) => {
+    const [name] = parameters.find((each) => each.endsWith(`=${path}`)).split('=');
+    return new RegExp(`\\((\\w+) network-outbound \\(remote unix-socket .*"${name}"`).exec(text)[1];
+  };
+  expect([`${RUN}/work`, `${RUN}/work/repo/.env`].map(verdictOn)).toEqual(['allow', 'deny']);
 });

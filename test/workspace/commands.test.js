@@ -121,7 +121,7 @@ describe.each(BACKENDS)('under %s, as a ChildProcess', (backend) => {
     const { stdout } = await finished(ws.spawn('env', ['-0'], { env, toolchains: false }));
     const seen = stdout
       .split('\0')
-      .filter((line) => !/^(GIT_CONFIG_NOSYSTEM|LANG|LC_(?!TIME)|TZ=|$)/.test(line));
+      .filter((line) => !/^(GIT_CONFIG_NOSYSTEM|TAR_OPTIONS|LANG|LC_(?!TIME)|TZ=|$)/.test(line));
     expect(seen.map((line) => line.split('=')[0]).sort()).toEqual([
       'HOME',
       'LC_TIME',

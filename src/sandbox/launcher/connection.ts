@@ -81,7 +81,6 @@ export class Connection {
     const theirs: number[] = [];
     let bell: number | undefined;
     try {
-      this.#outbox.unshift([this.#listener.policy(), []]);
       [this.#control, theirs[0]] = socketPair('channel');
       [bell, theirs[1]] = pipe();
       [this.#questions, theirs[2]] = socketPair('channel');
@@ -94,6 +93,7 @@ export class Connection {
       closeAll(theirs);
     }
     settingUp.add(this);
+    this.#outbox.unshift([this.#listener.policy(), []]);
     this.#flush();
     this.#doorbell = new Socket({ fd: bell, readable: true, writable: false })
       .on('data', () => this.#receive(0))

@@ -30,16 +30,13 @@ interface Run {
   readonly manifest: PinnedManifest;
 }
 
-/** The option that shows a directory of staged copies, read-only, as `outputs/`. */
-export const STAGED = Symbol('staged');
-
 /**
  * The option that names a directory to stand in for the run's. It holds `outputs`, which is shown
  * read-only, a `work` to throw away, and links to the run's `inputs` and `manifest.json`.
  */
 export const STAND_IN = Symbol('stand-in');
 
-type Staging = { [STAGED]?: string; [STAND_IN]?: string };
+type Staging = { [STAND_IN]?: string };
 
 const directory = (path: string, access: Mount['access']): Mount => ({
   path,
@@ -143,13 +140,9 @@ export class Commands {
     if (this.#isStopped)
       throw new RootguardError('invalid_state', 'The run has stopped, so it starts no command.');
     const backend = workingSandbox();
-    const { [STAND_IN]: standIn, [STAGED]: staged } = staging ?? {};
-    const mounts = (): Mount[] => {
-      if (standIn) return this.#mountsWithStandIn(standIn, backend.hasMounts);
-      if (!staged) return this.#mounts();
-      const outputs = `${this.#run.guard.path}/outputs`;
-      return [...this.#mounts(), { ...directory(outputs, 'read'), source: staged }];
-    };
+    const standIn = staging?.[STAND_IN];
+    const mounts = (): Mount[] =>
+      standIn ? this.#mountsWithStandIn(standIn, backend.hasMounts) : this.#mounts();
     const sandbox: Sandbox = new Sandbox(
       {
         backend,

@@ -1,1 +1,0 @@
-export { workingSandbox } from './backends.js';
