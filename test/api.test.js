@@ -70,6 +70,6 @@ test.each([
 
 test('the error codes are those in the reference', () => {
   const rows = captures(page.split('### Errors')[1].split('\n#')[0], /^\| (.*?) \|/gm).slice(1);
-  const codes = captures(declarationOf('ErrorCode'), /'(\w+)'/g);
+  const codes = captures(declarationOf('ErrorDetails'), /^ {4}(\w+):/gm);
   expect(new Set(captures(rows.join(), /`(\w+)`/g))).toEqual(new Set(codes));
 });
