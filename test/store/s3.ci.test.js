@@ -7,6 +7,8 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { failureOf } from '../support/scratch.js';
 import { killAtRandom } from '../workspace/crashes.js';
 import { downloads } from '../workspace/downloads.js';
+import { killInHistory } from '../workspace/history-crashes.js';
+import { checkRandomHistories } from '../workspace/history-model.js';
 import { severalMachines } from '../workspace/machines.js';
 import { repositoryStory } from '../workspace/repository.js';
 import { setUp } from '../workspace/set-up.js';
@@ -36,6 +38,29 @@ test(
   () => repositoryStory(describeStore()),
   180_000,
 );
+
+test(
+  'random histories on S3 restore exactly what was saved',
+  () => checkRandomHistories(2, () => storeFrom(describeStore())),
+  300_000,
+);
+
+test(
+  'kills on S3 lose no checkpoint and leave nothing half restored',
+  () => killInHistory(3, () => describeStore('300ms')),
+  300_000,
+);
+
+test('old checkpoints on S3 are pruned with their objects', async () => {
+  const store = await storeFrom(describeStore());
+  const ws = await setUp({ store }).create({ maxCheckpoints: 2 });
+  for (let turn = 0; turn < 12; turn++) {
+    await ws.root.write('work/note', `${turn}`);
+    await ws.checkpoint();
+  }
+  // Two packs, two layers, and at most four that pruned checkpoints have left.
+  expect((await all(store.list(ws.id))).length).toBeLessThanOrEqual(8);
+}, 120_000);
 
 test(
   'a worker killed at 12 random moments on S3 loses nothing and leaves nothing',
