@@ -45,6 +45,7 @@ export const COMMANDS = {
     summary: 'Copy a run, as it is or from a checkpoint',
     load: () => import('./history.js'),
   },
+  log: { summary: 'Show what happened in a run', load: () => import('./log.js') },
   rm: { summary: 'Remove a run and all that is stored of it', load: () => import('./runs.js') },
   reap: {
     summary: 'Remove old directories and expired deliveries',

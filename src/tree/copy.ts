@@ -1,4 +1,3 @@
-import type { Call } from '../errors.js';
 import { NO_LIMIT } from '../guard/contents.js';
 import type { Guard } from '../guard/guard.js';
 import { isMissing } from '../guard/metadata.js';
@@ -35,7 +34,7 @@ const OWNER = 0o700;
 
 /** Refuses, before anything is copied, if the rules of `to` protect the place of any entry. */
 function checkPlaces(to: Guard, entries: readonly Listed[]): void {
-  const call = (path: string): Call => ({ syscall: 'cp', path: under(to.path, path) });
+  const call = (path: string) => ({ syscall: 'cp', path: under(to.path, path), origin: to });
   if (to.sealed) throw refusal('read_only', call(''), to.sealed);
   if (to.scope === Scope.free) return;
   // Siblings are listed together, and in a deep chain a parent comes just before its child.

@@ -45,7 +45,7 @@ export function hasFailed(result: Result): boolean {
 
 /** The error for a result that `hasFailed`. */
 export function errorOf(result: Result, syscall: string, top: Guard, path: string): SystemError {
-  const call = { syscall, path: under(top.path, path) };
+  const call = { syscall, path: under(top.path, path), origin: top };
   return isLink(result)
     ? systemError('ELOOP', call, 'it became a link while the tree was in use')
     : failure(result as number, call);

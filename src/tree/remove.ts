@@ -104,11 +104,17 @@ export function* removeDirectory(guard: Guard, path: string): Task<void> {
     result = yield* route.attempt(Op.rmdir);
   }
   route.check(result);
+  route.report('changed');
 }
 
 /** Removes an entry and all beneath it, never following a link. ENOENT if there is none. */
 export function* removeTree(guard: Guard, path: string, options: RemoveOptions = {}): Task<void> {
   const route = new Route(guard, 'remove', 'rm', path);
+  yield* removeAt(guard, route, options);
+  route.report('changed');
+}
+
+function* removeAt(guard: Guard, route: Route, options: RemoveOptions): Task<void> {
   yield* checkRemovable(route);
   // A trailing slash asks for a directory, but must not lead through a link.
   const { slash } = route;

@@ -15,6 +15,7 @@ import type {
 import type { CheckpointInfo, ForkOptions } from './checkpoint/types.js';
 import type { Artifact, ReadRange, ServeOptions } from './delivery/types.js';
 import { deferStreamErrors, destroyStreams } from './inputs/streams.js';
+import type { RunEvent } from './journal/types.js';
 import type { Manifest } from './manifest/types.js';
 import type { Reaped, ReapOptions } from './reaper/types.js';
 import type { Context } from './run/context.js';
@@ -120,6 +121,11 @@ export class Workspaces {
   /** As `get`, with the run's manifest, progress and directory. */
   inspect(id: string): Promise<RunDetails> {
     return this.#with(({ inspect }, context) => inspect(context, id));
+  }
+
+  /** What has happened in a live or stopped run so far, oldest first. */
+  async *events(id: string): AsyncIterable<RunEvent> {
+    yield* await this.#with(({ events }, context) => events(context, id));
   }
 
   /** As `ws.checkpoints`, without resuming the run. */

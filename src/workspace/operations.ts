@@ -10,6 +10,7 @@ export {
   changes,
   checkpoints,
   commit,
+  events,
   forkStopped,
   get,
   inspect,

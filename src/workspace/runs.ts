@@ -2,7 +2,7 @@
 
 import { mapLimit } from '../concurrency.js';
 import { hasCode, RootguardError } from '../errors.js';
-import { checkOptions, invalidOption } from '../options.js';
+import { AMOUNT, oneOf, readOptions, STRING } from '../options.js';
 import { applyChanges, readApplyOptions } from './changes/apply.js';
 import { readChangesOptions } from './changes/changes.js';
 import { commitChanges, readCommitOptions } from './changes/commit.js';
@@ -23,6 +23,8 @@ import { showChanges } from './checkpoint/since.js';
 import type { CheckpointInfo, ForkOptions } from './checkpoint/types.js';
 import { unpackRun } from './checkpoint/unpack.js';
 import { deliveryOf, idOfRef } from './delivery/artifacts.js';
+import { readJournal } from './journal/events.js';
+import type { RunEvent } from './journal/types.js';
 import { isId } from './manifest/manifest.js';
 import { recover } from './recover.js';
 import { Claim } from './run/claim.js';
@@ -75,17 +77,19 @@ export async function get(context: Context, id: string): Promise<RunInfo> {
   return infoOf(context, await find(context, id));
 }
 
+export async function events(context: Context, idOrRef: string): Promise<RunEvent[]> {
+  const { id } = await find(context, idOrRef);
+  return readJournal(context, id, () => find(context, id));
+}
+
 export async function checkpoints(context: Context, idOrRef: string): Promise<CheckpointInfo[]> {
   const { id, checkpoint } = await find(context, idOrRef);
   return checkpointsOf(id, checkpoint);
 }
 
-export async function list(context: Context, filter: RunFilter = {}): Promise<RunInfo[]> {
-  checkOptions(filter, ['owner', 'status'], 'list');
-  const { owner, status } = filter;
-  if (owner !== undefined && typeof owner !== 'string') throw invalidOption('owner', 'a string');
-  if (status !== undefined && !STATUSES.includes(status))
-    throw invalidOption('status', `one of: ${STATUSES.join(', ')}`);
+export async function list(context: Context, filter?: RunFilter): Promise<RunInfo[]> {
+  const kinds = { owner: STRING, status: oneOf(...STATUSES), after: STRING, limit: AMOUNT };
+  const { owner, status, after = '', limit = Infinity } = readOptions(filter, kinds, 'list');
   async function look(id: string): Promise<RunInfo | undefined> {
     try {
       const record = await observe(context, id);
@@ -100,13 +104,18 @@ export async function list(context: Context, filter: RunFilter = {}): Promise<Ru
       return { ...infoOf(context, newRecord(id)), ...unreadable };
     }
   }
-  const runs = await context.withFoldersOpen(async () => {
-    const ids = (await context.store.collect((store) => store.ids())).filter(isId).sort();
-    return mapLimit(ids, RUNS_AT_ONCE, look);
+  const isWanted = (run: RunInfo | undefined): run is RunInfo =>
+    !!run && (owner ?? run.owner) === run.owner && (status ?? run.status) === run.status;
+  return context.withFoldersOpen(async () => {
+    const all = await context.store.collect((store) => store.ids());
+    const ids = all.filter((id) => isId(id) && id > after).sort();
+    const runs: RunInfo[] = [];
+    while (ids.length > 0 && runs.length < limit) {
+      const some = ids.splice(0, Math.max(limit - runs.length, RUNS_AT_ONCE));
+      for (const run of await mapLimit(some, RUNS_AT_ONCE, look)) if (isWanted(run)) runs.push(run);
+    }
+    return runs.slice(0, limit);
   });
-  return runs
-    .filter((run) => run !== undefined)
-    .filter((run) => (owner ?? run.owner) === run.owner && (status ?? run.status) === run.status);
 }
 
 export async function inspect(context: Context, idOrRef: string): Promise<RunDetails> {
@@ -161,7 +170,10 @@ async function withStopped<T>(
   return Claim.during(context, id, { waits: true }, async (claim) => {
     const record = existing(claim.record, id);
     const run = await RunDirectory.open(context, record, recover);
-    if (run) return work(claim, run).finally(() => run.guard.close());
+    if (run)
+      return work(claim, run)
+        .finally(() => run.journal.endFile())
+        .finally(() => run.guard.close());
     if (!record.checkpoint) throw nothingToResume(context, record);
     const message = `Run "${id}" has no directory here. Resume it from its checkpoint, and then ${verb}.`;
     throw new RootguardError('invalid_state', message, { status: record.status });

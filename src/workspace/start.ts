@@ -27,19 +27,31 @@ import { keepReserve, usingReserve } from './run/full-disk.js';
 import { checkId, existing, movingTo, newRecord, type RunRecord } from './run/record.js';
 import { messageOf } from './run/store-client.js';
 import { checkWatch } from './run/tracker.js';
-import type { ResumeOptions, Watch } from './run/types.js';
+import type { ResumeOptions, Status, Watch } from './run/types.js';
 import { Workspace } from './workspace.js';
+
+/** `before` is the status in the record of a run that is being resumed. */
+function recordStart({ journal, manifest }: RunDirectory, before?: Status, forkOf?: string): void {
+  if (before === 'running' || before === 'crashed')
+    journal.add({ type: 'status', status: 'crashed' });
+  if (before !== 'delivered') journal.add({ type: 'status', status: 'running', forkOf });
+  for (const [input, { version, sha256 }] of Object.entries(before ? {} : manifest.inputs))
+    journal.add({ type: 'pin', input, version, sha256 });
+}
 
 /** Claims a run and hands it to a workspace. After a failure it releases the claim. */
 async function start(
   context: Context,
   id: string,
   prepare: (claim: Claim) => Promise<RunDirectory>,
+  forkOf?: string,
 ): Promise<Workspace> {
   const claim = await Claim.take(context, id, { waits: true });
   try {
     const hidden = await context.hidden();
+    const before = claim.record?.status;
     const run = await prepare(claim);
+    recordStart(run, before, forkOf);
     await runAsync(keepReserve(run.guard));
     return new Workspace(claim, run, hidden, fork);
   } catch (error) {
@@ -57,7 +69,7 @@ function exists(id: string): RootguardError {
 async function startNew(
   context: Context,
   id: string,
-  { signal }: Watch,
+  { signal, forkOf }: Watch & { forkOf?: string },
   fill: (stage: Guard) => Promise<RunDirectory>,
 ): Promise<Workspace> {
   async function build(claim: Claim): Promise<RunDirectory> {
@@ -77,7 +89,7 @@ async function startNew(
     });
   }
   try {
-    return await start(context, id, build);
+    return await start(context, id, build, forkOf);
   } catch (error) {
     throw hasCode(error, 'workspace_busy') ? exists(id) : error;
   }
@@ -116,7 +128,7 @@ export function fork(claim: Claim, parent: RunDirectory, options: ForkOptions): 
   const { id = newId() } = options;
   // Its own id would wait for the claim that this call runs under.
   if (id === parent.id) throw exists(id);
-  return startNew(claim.context, id, options, (stage) =>
+  return startNew(claim.context, id, { ...options, forkOf: parent.id }, (stage) =>
     copyRun(claim, parent, stage, id, options),
   );
 }

@@ -44,6 +44,8 @@ import { isInOwnRepository } from './inputs/own-repositories.js';
 import { inputOf } from './inputs/pinned.js';
 import { inputAgain } from './inputs/repin.js';
 import { deferStreamErrors } from './inputs/streams.js';
+import { observerFor } from './journal/observe.js';
+import type { Happening } from './journal/types.js';
 import { rulesOf } from './manifest/manifest.js';
 import type { InputSource, Pin, PinnedManifest } from './manifest/types.js';
 import { retire } from './reaper/retire.js';
@@ -82,12 +84,17 @@ export class Workspace {
     const rules = rulesOf(run.manifest);
     const guard = Guard.open(run.guard.path, rules);
     guard.allowRemoval((path) => isInOwnRepository(run, path));
+    const record = (event: Happening): void => {
+      if (!guard.sealed) run.journal.add(event);
+    };
+    guard.belongTo(run.id);
+    guard.observe(observerFor(record, run.manifest.journal === 'reads'));
     this.id = run.id;
     this.path = guard.path;
     this.root = new Root(guard);
     this.#run = run;
     this.#fork = fork;
-    this.#commands = new Commands(run, hidden);
+    this.#commands = new Commands(run, hidden, (event) => run.journal.add(event));
     run.index.activity = () => this.#commands.activity;
     this.#lifecycle = new Lifecycle(claim, run, (why) => {
       guard.seal(why);

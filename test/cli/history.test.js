@@ -46,3 +46,13 @@ test('fork prints the new id, and neither it nor a mistake changes the run', asy
     'failed',
   ]);
 });
+
+test('log shows the events, or those of one type', async () => {
+  const { rootguard, json } = await afterThreeTurns();
+  const { stdout } = await rootguard('log', 'r');
+  expect(stdout).toMatch(/status +running\n.*write +work\/note\n.*checkpoint +turn one/);
+  expect(stdout).not.toContain('\x1b');
+  const { result } = await json('log', 'r', '--type', 'status');
+  expect(result.map(({ status }) => status)).toEqual(['running', 'failed']);
+  expect((await rootguard('log', 'r', '--type', 'writes')).code).toBe(2);
+});

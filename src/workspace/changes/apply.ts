@@ -127,8 +127,10 @@ export function applyChanges(
     await runAsync(review.refuseMarkers(steps));
     const plan = await runAsync(planFor(source.guard, steps));
     const ignored = await runAsync(comparison.ignoredTops());
-    if (!dryRun && steps.length > 0) await write(claim, review, steps, plan);
-    else if (!dryRun && baseline.hasCaughtUp) await runAsync(baseline.save());
+    if (!dryRun && steps.length > 0) {
+      await write(claim, review, steps, plan);
+      run.journal.add({ type: 'apply', input: name, files: steps.length });
+    } else if (!dryRun && baseline.hasCaughtUp) await runAsync(baseline.save());
     return {
       files: steps.map(describe),
       skipped: chosen.filter(({ path }) => skipped.has(path)).map(shown),

@@ -248,12 +248,16 @@ export function commitChanges(
     withStaging(claim.context, run.id, 'git', async (scratch) => {
       const counter = new Tracker('check', { signal: options.signal }, run.manifest, name);
       try {
-        return await commitWith(
+        const committed = await commitWith(
           claim,
           review,
           { git: review.repositories.git, scratch, counter },
           options,
         );
+        const skipped = new Set(committed.skipped);
+        const files = review.comparison.differences.filter(({ path }) => !skipped.has(path)).length;
+        run.journal.add({ type: 'apply', input: name, files, branch: committed.branch });
+        return committed;
       } catch (error) {
         throw error instanceof GitError ? cannot('committed', name, error.message) : error;
       }

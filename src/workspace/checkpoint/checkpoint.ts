@@ -18,7 +18,7 @@ import { DEFAULT_MAX_CHECKPOINTS, newKey } from '../manifest/manifest.js';
 import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
-import { deleteUnneeded, listObjects, publish } from '../run/publish.js';
+import { deleteUnneeded, listObjects } from '../run/publish.js';
 import {
   checkpointedAt,
   checkpointsIn,
@@ -32,14 +32,16 @@ import { type Contents, snapshotRun } from './contents.js';
 import { History, histories, historyOf } from './history.js';
 import type { Layer } from './layer.js';
 import { Packer } from './packer.js';
+import { refOf } from './refs.js';
 import type { CheckpointOptions } from './types.js';
 
 export interface Storing extends CheckpointOptions {
   now?: number;
   /** The directory is about to go, so every byte is read, here and in the store. */
   isLast?: boolean;
-  /** For a restore: the checkpoint's key, and what it holds. */
+  /** For a restore: the checkpoint's key, what it holds, and the ref that is being restored. */
   key?: string;
+  restored?: string;
   contents?: Contents;
   /** For a restore: runs beside the uploads, and gives a change to commit with the checkpoint. */
   alongside?: () => Promise<Partial<RunRecord>>;
@@ -103,7 +105,7 @@ async function upload(
   history: History,
   last: StoredCheckpoint | undefined,
   [tree, changes]: [DirectoryNode, NodeChange[]],
-  { key = newKey(), label, now = Date.now() }: Storing,
+  { key, label, now = Date.now() }: Storing & { key: string },
 ): Promise<Omit<StoredCheckpoint, 'omitted'>> {
   const { run } = packer;
   const most = run.manifest.maxCheckpoints ?? DEFAULT_MAX_CHECKPOINTS;
@@ -159,10 +161,12 @@ export async function checkpoint(
   histories.delete(run);
   const hasLostPacks = await dropLostPacks(history.packs, present, isLast);
   const tracker = new Tracker('checkpoint', options, run.manifest);
-  const record = await publish(claim, async (put) => {
+  const { key = newKey(), label, restored } = options;
+  const event = { type: 'checkpoint', ref: refOf(id, key), label, restored } as const;
+  const record = await run.journal.publish(claim, [event], async (put) => {
     const packer = new Packer(run, history.packs, put, tracker);
     const sending = sendContents(packer, history, tree, hasLostPacks)
-      .then((sent) => upload(packer, history, last, sent, options))
+      .then((sent) => upload(packer, history, last, sent, { ...options, key }))
       .finally(() => packer.finish());
     const other = options.alongside?.();
     await Promise.allSettled([sending, other]);

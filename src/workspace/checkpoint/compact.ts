@@ -1,17 +1,13 @@
 // Keeping the store in proportion to the checkpoints that are kept.
 import { hasCode } from '../../errors.js';
 import { runAsync } from '../../native/task.js';
-import { totalSize } from '../../tree/hash.js';
 import { Pace } from '../../tree/pace.js';
+import { foldFrom } from '../run/folding.js';
 import { drain } from '../run/objects.js';
 import { checkpointedAt, type StoredLayer } from '../run/record.js';
 import { type Layer, readLayer } from './layer.js';
 import type { Packer } from './packer.js';
 import { largeBlob, type Packs } from './packs.js';
-
-const MOST_BASES = 4;
-// A layer is rewritten only once those above it have grown to this share of its size.
-const FOLDING_SHARE = 1 / 4;
 
 export async function unlessCorrupt<T>(reading: Promise<T>): Promise<T | undefined> {
   try {
@@ -59,12 +55,9 @@ export async function repack(packer: Packer): Promise<void> {
 
 /** Joins the newest of the layers that lie beneath the oldest kept checkpoint, if there are many. */
 export async function foldBases(packer: Packer, bases: StoredLayer[]): Promise<StoredLayer[]> {
-  if (bases.length <= MOST_BASES) return bases;
+  const from = foldFrom(bases);
+  if (from === bases.length) return bases;
   const { context, id, all } = packer.packs;
-  let from = bases.length - 2;
-  const sizeBeneath = (): number => bases[from - 1]?.size ?? Infinity;
-  while (totalSize(bases.slice(from)) >= FOLDING_SHARE * sizeBeneath()) from--;
-
   const inUse = new Set(all.map(({ key }) => key));
   const folded: Layer = { packs: [], entries: new Map() };
   const pace = new Pace();

@@ -3,9 +3,9 @@
 import { EMPTY_TREE, type TreeNode } from '../../tree/snapshot.js';
 import type { Context } from '../run/context.js';
 import { FORMAT, parseStored } from '../run/format.js';
+import { decodeLines, encodeLines } from '../run/lines.js';
 import { type Fingerprint, readAll, readObject } from '../run/objects.js';
 import { checkpointedAt, type StoredLayer } from '../run/record.js';
-import { decodeLines, encodeLines } from './lines.js';
 import { hashOfTarget, type Pack } from './packs.js';
 
 export interface Layer {

@@ -23,13 +23,13 @@ import { newKey } from '../manifest/manifest.js';
 import type { Claim } from '../run/claim.js';
 import { MANIFEST, parseManifest, type RunDirectory } from '../run/directory.js';
 import { toStored } from '../run/format.js';
+import { encodeLines } from '../run/lines.js';
 import type { StoredCheckpoint } from '../run/record.js';
 import { STATE } from '../run/state.js';
 import type { Watch } from '../run/types.js';
 import { checkpoint } from './checkpoint.js';
 import { type Contents, snapshotRun } from './contents.js';
 import { findCheckpoint, type SavedState } from './history.js';
-import { encodeLines } from './lines.js';
 import type { Packs } from './packs.js';
 import { checkpointOf } from './refs.js';
 import { STAGED, type Step, swapIn } from './swap.js';
@@ -181,6 +181,7 @@ export async function restore(
     undo = await checkpoint(claim, run, {
       ...watch,
       label: RESTORE_LABEL,
+      restored: ref,
       key,
       contents,
       alongside,
@@ -195,6 +196,8 @@ export async function restore(
   }
   try {
     const displaced = await staged.swap();
+    // One that was started meanwhile may hold files that have been replaced.
+    await hooks.endCommands();
     return { ...checkpointOf(run.id, undo), restored: ref, ...(displaced && { displaced }) };
   } catch (error) {
     hooks.fail(error);

@@ -12,9 +12,9 @@ import { discard } from '../../tree/remove.js';
 import type { TreeNode } from '../../tree/snapshot.js';
 import { survey } from '../../tree/survey.js';
 import { MANIFEST, namesIn } from '../run/directory.js';
+import { decodeLines } from '../run/lines.js';
 import type { RunRecord } from '../run/record.js';
 import { STATE } from '../run/state.js';
-import { decodeLines } from './lines.js';
 
 /** Holds the plan under its checkpoint's key, `new-N` for step N, and `old-N` once that is moved. */
 export const STAGED = '.rootguard/restore';

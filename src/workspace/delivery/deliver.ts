@@ -17,7 +17,6 @@ import type { Context } from '../run/context.js';
 import { type RunDirectory, withStaging } from '../run/directory.js';
 import { isoTime } from '../run/format.js';
 import { fileChunks, readAll, verified } from '../run/objects.js';
-import { publish } from '../run/publish.js';
 import { deliveredAt, type StoredDelivery, type StoredFile } from '../run/record.js';
 import { messageOf } from '../run/store-client.js';
 import { Tracker } from '../run/tracker.js';
@@ -88,7 +87,11 @@ async function storeDelivery(
   const key = newKey();
   const tracker = new Tracker('store', options);
   tracker.expect(files);
-  await publish(claim, async (put) => {
+  const events = [
+    { type: 'deliver', files: files.length },
+    { type: 'status', status: 'delivered' },
+  ] as const;
+  await run.journal.publish(claim, events, async (put) => {
     const send = (file: StoredFile): Promise<void> => {
       const { name, size, type, executable } = file;
       const chunks = tracker.through(hashingBlocks(bytesOf(stage, file, true), file));

@@ -149,6 +149,7 @@ export async function replacePin(
       throw error;
     }
     Object.assign(run, { manifest, manifestText: text });
+    run.journal.add({ type: 'pin', input: name, version: pinned.version, sha256: pinned.sha256 });
     await runAsync(carryOut(guard));
     await runAsync(discard(guard, JOURNAL));
     return pinned;

@@ -130,6 +130,7 @@ export function resolveManifest(given: Manifest): PinnedManifest {
     keep: durationOf(given, 'keep') ?? (milliseconds('1d') as number),
     retain: durationOf(given, 'retain'),
     ...(given.limits && { limits: { ...given.limits } }),
+    ...(given.journal && { journal: given.journal }),
     maxBytes: given.maxBytes ?? 32 * 2 ** 30,
     maxEntries: given.maxEntries ?? 2_000_000,
     maxCheckpoints: given.maxCheckpoints ?? DEFAULT_MAX_CHECKPOINTS,

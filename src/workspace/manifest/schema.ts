@@ -156,6 +156,7 @@ export const manifestSchema = fields({
     }),
     "Bounds the run's commands together. Passing one ends them.",
   ),
+  journal: described({ title: '"reads"', enum: ['reads'] }, 'Also record each file that is read.'),
   maxBytes: described(count, 'The most bytes in one pin, delivery or checkpoint.'),
   maxEntries: described(count, 'The most entries in one pin, delivery or checkpoint.'),
   maxCheckpoints: described(positive, 'How many checkpoints the run keeps. Default: 100.'),

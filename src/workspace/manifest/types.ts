@@ -65,6 +65,8 @@ export interface Manifest {
   retain?: Duration | undefined;
   /** Bounds the run's commands together. Passing one ends them. */
   limits?: Limits | undefined;
+  /** `'reads'` also records each file that is read through the root. */
+  journal?: 'reads' | undefined;
   /** The most bytes in one pin, delivery or checkpoint. Default: 32 GiB. */
   maxBytes?: number | undefined;
   /** The most entries in one pin, delivery or checkpoint. Default: 2,000,000. */
@@ -122,6 +124,7 @@ export interface PinnedManifest {
   keep: number;
   retain: number | null;
   limits?: Limits;
+  journal?: 'reads';
   maxBytes: number;
   maxEntries: number;
   /** Absent in format 1. */

@@ -16,7 +16,13 @@ export async function erase(claim: Claim): Promise<void> {
   const { context, id } = claim;
   const isForeign = await context.isForeign(id, claim.record);
   try {
-    await claim.update({ removed: true, copy: null, delivery: null, checkpoint: null });
+    await claim.update({
+      removed: true,
+      copy: null,
+      delivery: null,
+      checkpoint: null,
+      journal: undefined,
+    });
     await sweep(claim);
   } catch (error) {
     // Deleting needs no room, so on a full disk it goes ahead without a mark in the record.

@@ -39,6 +39,8 @@ export async function retire(
   const remains = await runAsync(remainsOf(run, claim.record as RunRecord, signal));
   if (dueAt === undefined && (remains !== 'nothing' || before === undefined)) return;
   if (remains === 'work') await checkpoint(claim, run, { now: dueAt, isLast: true });
+  // The journal must not keep a full disk from being freed.
+  else await run.journal.store(claim).catch(() => {});
 
   // The record gives the directory up first, unless the disk has no room for that until it has gone.
   const old = claim.record as RunRecord;

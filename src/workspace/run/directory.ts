@@ -16,6 +16,7 @@ import { runAsync, type Task } from '../../native/task.js';
 import { ifPresent } from '../../store/folder.js';
 import { inDirectory, reclaimAlong, typeAt } from '../../tree/entry.js';
 import { discard, removeDirectory } from '../../tree/remove.js';
+import { Journal } from '../journal/journal.js';
 import { newKey, rulesOf, scopeOf } from '../manifest/manifest.js';
 import type { PinnedManifest } from '../manifest/types.js';
 import type { Context } from './context.js';
@@ -61,6 +62,7 @@ export class RunDirectory {
   readonly scope: Scope;
   /** The same without the rule that keeps every `.git` read-only. */
   readonly manifestScope: Scope;
+  readonly journal: Journal;
   manifest: PinnedManifest;
 
   /** `guard` has no rules, and the caller closes it. */
@@ -72,6 +74,7 @@ export class RunDirectory {
     readonly index = new StatIndex(guard),
   ) {
     this.manifest = parseManifest(manifestText, id);
+    this.journal = new Journal(guard, id);
     this.scope = scopeOf(rulesOf(this.manifest));
     this.manifestScope = scopeOf(rulesOf({ ...this.manifest, allowGitWrites: true }));
   }

@@ -91,7 +91,7 @@ export class Lifecycle {
         if (this.#hasEnded) throw this.cannot(what);
         if (claim.record?.copy !== this.#run.state.copy)
           throw this.cannot(`${what} now that its directory has been removed`);
-        return work(claim);
+        return work(claim).finally(() => this.#run.journal.endFile());
       });
     });
   }
@@ -151,6 +151,9 @@ export class Lifecycle {
           await usingReserve(this.context, claim.id, () => this.#run.save({ status })).catch(
             () => {},
           );
+        // A delivery records its own status.
+        if (status !== 'delivered') this.#run.journal.add({ type: 'status', status });
+        await this.#run.journal.endFile();
         await runAsync(this.#run.index.save());
         await claim.release(
           status === 'delivered'

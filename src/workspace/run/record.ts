@@ -1,6 +1,7 @@
 // A run's record in the store. Writing it is the one step that commits any change to a run.
 import { RootguardError } from '../../errors.js';
 import type { Artifact } from '../delivery/types.js';
+import type { RunEvent } from '../journal/types.js';
 import { isId } from '../manifest/manifest.js';
 import type { Pin, PinnedManifest } from '../manifest/types.js';
 import { FORMAT, type Format, isoTime, parseStored } from './format.js';
@@ -33,7 +34,7 @@ export interface StoredDelivery {
   skipped: string[];
 }
 
-/** The object ID/checkpoints/KEY, with its size and hash. */
+/** The last name of an object's key, with its size and hash. */
 export interface StoredLayer {
   key: string;
   size: number;
@@ -55,6 +56,16 @@ export interface StoredCheckpoint extends StoredPoint {
   bases?: StoredLayer[];
   /** The keys of the packs that the kept checkpoints need, which lie beside the layers. */
   packs: string[];
+}
+
+/** A run's journal, as far as the store has it. */
+export interface StoredJournal {
+  /** The objects ID/journal/KEY, oldest first. */
+  segments: StoredLayer[];
+  /** The events after those. */
+  tail: RunEvent[];
+  /** The files in the run's directory whose events were added last. */
+  taken: string[];
 }
 
 export interface RunRecord {
@@ -83,6 +94,7 @@ export interface RunRecord {
   manifest: string | null;
   delivery: StoredDelivery | null;
   checkpoint: StoredCheckpoint | null;
+  journal?: StoredJournal | undefined;
   /** Its removal has begun, and the run no longer exists for any reader. */
   removed: boolean;
 }
@@ -116,11 +128,12 @@ export function parseRecord(text: string, id: string): RunRecord {
   return parseStored<RunRecord>(
     text,
     `The record of run "${id}"`,
-    ({ status, epoch, keep, retain, copy, stoppedAt, lease, delivery, checkpoint }) =>
+    ({ status, epoch, keep, retain, copy, stoppedAt, lease, delivery, checkpoint, journal }) =>
       STATUSES.includes(status) &&
       [epoch, keep, retain === null ? 0 : retain].every(Number.isFinite) &&
       (copy === null || typeof copy === 'string') &&
       (status === 'running' || isTime(stoppedAt)) &&
+      (!journal || [journal.segments, journal.tail, journal.taken].every(Array.isArray)) &&
       (lease === null || isTime(lease?.until)) &&
       (delivery === null || (isTime(delivery?.expiresAt) && Array.isArray(delivery.files))) &&
       (checkpoint === null ||
@@ -154,6 +167,10 @@ export function checkpointedAt(id: string, key: string): string {
   return `${id}/checkpoints/${key}`;
 }
 
+export function journaledAt(id: string, key: string): string {
+  return `${id}/journal/${key}`;
+}
+
 /** The kept checkpoints, oldest first. */
 export function checkpointsIn(newest: StoredCheckpoint | null | undefined): StoredPoint[] {
   if (!newest) return [];
@@ -168,18 +185,19 @@ export function layersIn(newest: StoredCheckpoint | null | undefined): StoredLay
 
 /** Whether rootguard could have stored an object under this key. */
 export function isOurs(key: string): boolean {
-  return /^[^/]+\/(?:deliveries\/[\da-f]{20}\/|checkpoints\/(?:[\da-f]{20}$|\.rootguard-))/.test(
+  return /^[^/]+\/(?:deliveries\/[\da-f]{20}\/|(?:checkpoints|journal)\/(?:[\da-f]{20}$|\.rootguard-))/.test(
     key,
   );
 }
 
 /** The keys of the objects that a record needs. */
-export function objectsOf({ id, delivery, checkpoint }: RunRecord): Set<string> {
+export function objectsOf({ id, delivery, checkpoint, journal }: RunRecord): Set<string> {
   const files = delivery?.expired === false ? delivery.files : [];
   const packs = [...layersIn(checkpoint).map(({ key }) => key), ...(checkpoint?.packs ?? [])];
   return new Set([
     ...files.map(({ name }) => deliveredAt(id, (delivery as StoredDelivery).key, name)),
     ...packs.map((key) => checkpointedAt(id, key)),
+    ...(journal?.segments ?? []).map(({ key }) => journaledAt(id, key)),
   ]);
 }
 

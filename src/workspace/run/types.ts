@@ -56,4 +56,8 @@ export interface RunDetails extends RunInfo {
 export interface RunFilter {
   owner?: string | undefined;
   status?: Status | undefined;
+  /** Only runs whose id sorts after this one, such as the last of the page before. */
+  after?: string | undefined;
+  /** The most runs to give. */
+  limit?: number | undefined;
 }
