@@ -1,7 +1,7 @@
 import { open } from '../guard/contents.js';
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
-import { bitsOf } from '../guard/flags.js';
+import { type AnyFlags, bitsOf } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { temporaryName } from '../guard/temporary.js';
@@ -39,9 +39,9 @@ export function* copyOne(
   to: Guard,
   dest: string,
   counter: ByteCounter,
-  flags = 0,
+  flags?: AnyFlags,
 ): Task<boolean> {
-  const file = yield* openListed(from, source, flags);
+  const file = yield* openListed(from, source, bitsOf(flags));
   if (!file) return false;
   yield* file.closeAfter(copyChunks(file, to, dest, counter));
   return true;

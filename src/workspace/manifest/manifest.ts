@@ -5,6 +5,7 @@ import { bytesOf } from '../../files/content.js';
 import { fold } from '../../guard/pattern.js';
 import { compileRule, compileRules, type RootOptions } from '../../guard/rules.js';
 import { Scope } from '../../guard/scope.js';
+import { RESERVED_NAMES } from '../../guard/temporary.js';
 import { milliseconds } from '../../store/duration.js';
 import { check, fits, idSchema, invalidManifest, manifestSchema } from './schema.js';
 import type { InputSource, Manifest, PinnedManifest } from './types.js';
@@ -50,9 +51,8 @@ export function pinnedGitDirs({ inputs }: PinnedManifest): string[] {
 
 /** What `rules`, and the names that every root reserves, say of a run's directory. */
 export function scopeOf({ deny = [], ...others }: RootOptions): Scope {
-  const reserved = ['.rootguard', '.rootguard-*'];
   const { rules, writable } = compileRules(
-    { ...others, deny: [...deny, ...reserved] },
+    { ...others, deny: [...deny, ...RESERVED_NAMES] },
     'create',
     '',
   );

@@ -1,10 +1,10 @@
 // The sole right to change a run: its lock on this machine, and the lease in its record.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { removeLockFile, takeLockFile } from '../../files/lock-file.js';
 import type { OpenFile } from '../../guard/open-file.js';
 import { runAsync } from '../../native/task.js';
 import type { Context } from './context.js';
 import { usingReserve } from './full-disk.js';
-import { dropLock, takeLock } from './lock.js';
 import { busy, type RecordChange, RecordWriter } from './record-writer.js';
 import type { VersionedRecord } from './store-client.js';
 
@@ -40,7 +40,7 @@ export class Claim extends RecordWriter {
     await context.stopping.get(id);
     for (const deadline = Date.now() + LONGEST_WAIT; ; await sleep(25)) {
       const lock = await usingReserve(context, id, () =>
-        context.locks.run((locks) => takeLock(locks, id)),
+        context.locks.run((locks) => takeLockFile(locks, id)),
       );
       const claim = lock && new Claim(context, id, lock, now);
       let stored: VersionedRecord | undefined;
@@ -83,7 +83,9 @@ export class Claim extends RecordWriter {
       await this.finish(change);
     } finally {
       // A lock file that stays means nothing once it is unlocked, and the reaper removes it.
-      await this.context.locks.run((locks) => dropLock(locks, this.id, this.lock)).catch(() => {});
+      await this.context.locks
+        .run((locks) => removeLockFile(locks, this.id, this.lock))
+        .catch(() => {});
       await runAsync(this.lock.close());
     }
   }

@@ -1,12 +1,12 @@
 // What all the runs of one `openWorkspaces` share: the folders beneath its `dir`, and its store.
 import { join } from 'node:path';
+import { isLockFileHeld } from '../../files/lock-file.js';
 import { isWithin } from '../../guard/spelling.js';
 import { realPathOf } from '../../guard/trusted.js';
 import { DEFAULT_LEASE, leaseOf } from '../../store/duration.js';
 import { Folder } from '../../store/folder.js';
 import { LocalStore } from '../../store/local.js';
 import type { Store } from '../../store/store.js';
-import { isLocked } from './lock.js';
 import { isLeased, type RunRecord, type StoredDelivery, type StoredFile } from './record.js';
 import { isForeign, readState, type State } from './state.js';
 import { StoreClient } from './store-client.js';
@@ -60,7 +60,7 @@ export class Context {
   }
 
   isLocked(id: string): Promise<boolean> {
-    return this.locks.run((locks) => isLocked(locks, id));
+    return this.locks.run((locks) => isLockFileHeld(locks, id));
   }
 
   /** Whether a holder on another machine, or under another `dir`, still counts as alive. */

@@ -5,15 +5,14 @@ import { syncDirectory } from '../../files/place.js';
 import { writeAtomic } from '../../files/write.js';
 import { readFile } from '../../guard/contents.js';
 import { mkdir } from '../../guard/entries.js';
+import { ifPresent } from '../../guard/failure.js';
 import { Guard } from '../../guard/guard.js';
 import { list } from '../../guard/listing.js';
 import { rename } from '../../guard/naming.js';
 import { Route } from '../../guard/route.js';
 import type { Scope } from '../../guard/scope.js';
 import { under } from '../../guard/spelling.js';
-import { Flag } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
-import { ifPresent } from '../../store/folder.js';
 import { inDirectory, reclaimAlong, typeAt } from '../../tree/entry.js';
 import { discard, removeDirectory } from '../../tree/remove.js';
 import { Journal } from '../journal/journal.js';
@@ -97,7 +96,7 @@ export class RunDirectory {
       if (prepare) await runAsync(prepare(guard, record));
       // A restore that has just been finished brings its progress with it.
       const current = (prepare && (await context.readState(id))) ?? state;
-      const text = await runAsync(ifPresent(readFile(guard, MANIFEST, 0, 'utf8')));
+      const text = await runAsync(ifPresent(readFile(guard, MANIFEST, {}, 'utf8')));
       const run = new RunDirectory(guard, text ?? '', current, id);
       if (prepare && run.manifestHash !== record.manifest)
         throw corrupt(`The ${MANIFEST} of run "${id}" has been changed.`, { id });
@@ -142,7 +141,7 @@ export class RunDirectory {
     const { id } = this;
     this.guard.close();
     await context.runs.run(function* (runs) {
-      yield* rename(runs, stagingName('run', id), id, Flag.Exclusive);
+      yield* rename(runs, stagingName('run', id), id, { exclusive: true });
       yield* syncDirectory(runs);
     });
     const guard = await openIn(context, id);

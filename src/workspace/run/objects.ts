@@ -2,9 +2,7 @@
 import { createHash } from 'node:crypto';
 import { open } from '../../guard/contents.js';
 import type { Guard } from '../../guard/guard.js';
-import { Flag } from '../../native/table.js';
 import { runAsync } from '../../native/task.js';
-import { chunksOf } from '../../store/chunks.js';
 import type { Context } from './context.js';
 import { corrupt } from './format.js';
 
@@ -39,7 +37,12 @@ export async function* fileChunks(
   path: string,
   reuse = false,
 ): AsyncGenerator<Buffer> {
-  yield* chunksOf(await runAsync(open(guard, path, Flag.Read | Flag.File | Flag.Itself)), reuse);
+  const file = await runAsync(open(guard, path, { read: true, file: true, noFollow: true }));
+  try {
+    yield* file.chunks({ end: file.stats.size, reuse });
+  } finally {
+    file.release();
+  }
 }
 
 export function damaged(

@@ -1,9 +1,9 @@
 // state.json: which copy of its run a directory is, and the controller's status and progress.
 import { writeAtomic } from '../../files/write.js';
 import { readFile } from '../../guard/contents.js';
+import { ifPresent } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';
 import type { Task } from '../../native/task.js';
-import { ifPresent } from '../../store/folder.js';
 import { type Format, parseStored, toStored } from './format.js';
 import type { RunRecord } from './record.js';
 import type { Status } from './types.js';
@@ -39,7 +39,7 @@ export function isSuperseded(state: State, { copy, formerCopies }: RunRecord): b
 }
 
 export function* readState(runs: Guard, id: string): Task<State | undefined> {
-  const text = yield* ifPresent(readFile(runs, `${id}/${STATE}`, 0, 'utf8'));
+  const text = yield* ifPresent(readFile(runs, `${id}/${STATE}`, {}, 'utf8'));
   if (text === undefined) return undefined;
   const what = `The ${STATE} of run "${id}"`;
   return parseStored<State>(text, what, ({ copy }) => typeof copy === 'string');
