@@ -389,3 +389,34 @@ test.each([
   });
   expect([response.status, await response.text()]).toEqual([400, code]);
 });
+
+test.skipIf(isWindows).each([
+  ['with a byte order mark and CRLF', '\ufeffsecret\r\nother\r\n', undefined],
+  ['with no last newline', 'other\nsecret', undefined],
+  ['as UTF-16', Buffer.from('\ufeffsecret\r\n', 'utf16le'), 'UTF-16'],
+  ['with CR alone', 'secret\rother\r', 'CR alone'],
+])('an ignore file that is saved %s is obeyed or refused', async (_, text, cause) => {
+  const tree = { '.gitignore': text, secret: '' };
+  const above = plant(repository({ '.gitignore': text, 'sub/a': '' }), { 'sub/secret': '' });
+  for (const from of [
+    plant(scratch(), tree),
+    plant(repository({ a: '' }), tree),
+    join(above, 'sub'),
+  ]) {
+    if (cause) expect((await failureOf(() => editing(from))).message).toContain(cause);
+    else expect((await editing(from)).ws.root.fs.existsSync('inputs/repo/secret')).toBe(false);
+  }
+});
+
+test('an input that itself runs by itself is sensitive', async () => {
+  const top = plant(scratch(), { '.vscode/tasks.json': '', '.claude/worktrees/x/a': '' });
+  for (const [from, path, expected] of [
+    ['.vscode/tasks.json', '', 'M repo !'],
+    ['.vscode', '/tasks.json', 'M tasks.json !'],
+    ['.claude/worktrees/x', '/a', 'M a'],
+  ]) {
+    const { ws } = await editing(join(top, from));
+    await ws.root.write(`work/repo${path}`, '2');
+    expect(await changed(ws)).toEqual([expected]);
+  }
+});

@@ -100,6 +100,24 @@ describe.skipIf(isWindows)('ignored paths', () => {
     expect(leftIn(dir).filter((path) => /^runs|checkpoints/.test(path))).toEqual([]);
   });
 
+  test('an ignored file that keeps its size and time is still seen to have changed', async () => {
+    const from = plant(scratch(), { '.gitignore': 'deps', 'deps/a/x': '1', 'deps/b/x': '2' });
+    fs.utimesSync(join(from, 'deps/a/x'), 1, 1);
+    // Large enough that the others are old by the time that their stat data is taken.
+    fs.truncateSync(join(plant(from, { 'deps/z': '' }), 'deps/z'), 2 ** 25);
+    const { ws, copy } = await editing(from);
+    const ignored = async () => (await ws.changes('repo', { ignored: true })).ignored;
+    const swap = () => {
+      for (const [a, b] of ['ac', 'ba', 'cb']) move(copy, `deps/${a}`, `deps/${b}`);
+    };
+    swap();
+    expect(await ignored()).toEqual(['deps']);
+    swap();
+    expect(await ignored()).toEqual([]);
+    fs.utimesSync(join(plant(copy, { 'deps/a/x': '3' }), 'deps/a/x'), 1, 1);
+    expect(await ignored()).toEqual(['deps']);
+  });
+
   test('`secrets` copies ignored .env files, and a directory of that name is always copied', async () => {
     const from = plant(repository({ '.gitignore': '.env*\n' }), {
       '.env.local': 's',

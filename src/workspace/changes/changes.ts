@@ -45,7 +45,7 @@ export function* describerOf(
   autoRun: readonly string[] = [],
 ): Task<Describe> {
   const { baseline, differences } = comparison;
-  const { name, pin, record } = baseline;
+  const { name, record } = baseline;
   const all = [...differences, ...others];
   const given = all.length > 0 ? (yield* readIgnored(baseline.run, name, record)).links : [];
   const leaves = [...all.map(({ after }) => after), ...given];
@@ -53,8 +53,7 @@ export function* describerOf(
   return ({ path, before, after }) => ({
     path: path || name,
     status: before ? (after ? 'modified' : 'deleted') : 'added',
-    // An input that is one file was chosen by its path, so its name says nothing new.
-    ...(pin.type === 'directory' && isSensitive(path, after?.type === 'l') && { sensitive: true }),
+    ...(isSensitive(path, after?.type === 'l') && { sensitive: true }),
   });
 }
 

@@ -13,12 +13,12 @@ import { diffTrees, leafAt } from '../../tree/snapshot.js';
 import type { KnownHashes } from '../../tree/view.js';
 import { Baseline } from '../inputs/baseline.js';
 import { hasSameContent } from '../inputs/pending.js';
-import { readIgnored } from '../inputs/pin-record.js';
+import { type IgnoredLeaf, readIgnored } from '../inputs/pin-record.js';
 import { inputOf } from '../inputs/pinned.js';
 import type { RunDirectory } from '../run/directory.js';
 import { Tracker, UNLIMITED } from '../run/tracker.js';
 import { type CopyListing, changeableIn, listCopy } from './copy.js';
-import { type IgnoredChange, ignoredChanges } from './ignored.js';
+import { changedAmong, type IgnoredEntry, listIgnored } from './ignored.js';
 import { movedAmong } from './moves.js';
 
 // Ignored entries do not count against a smaller maxEntries, but have to be listed to be known.
@@ -65,7 +65,9 @@ export class Comparison {
   /** Files that are ignored no longer, but have not changed. They stay the user's own. */
   revealed: string[] = [];
   readonly #tracker: Tracker;
-  #ignored: IgnoredChange[] | undefined;
+  readonly #promoted = new Set<string>();
+  #beneathIgnored: IgnoredEntry[] | undefined;
+  #ignored: IgnoredEntry[] | undefined;
 
   private constructor(
     readonly baseline: Baseline,
@@ -142,7 +144,12 @@ export class Comparison {
       before && !after && !(before.size > 0 && added.has(before.sha256)) ? before : [],
     );
     if (deleted.length === 0 || this.listing.ignored.length === 0) return [];
-    const candidates = this.applicable(yield* this.ignored());
+    const given = yield* this.given();
+    const sizes = new Set(deleted.map(({ size }) => size));
+    const possible = (yield* this.#listIgnored()).filter(
+      ({ path, size }) => given.get(path)?.size !== size || sizes.has(size),
+    );
+    const candidates = this.applicable(yield* this.#changedAmong(possible, true));
     const moved = yield* this.inCopy((copy) =>
       movedAmong(this.baseline, copy, deleted, candidates, this.trackIgnored()),
     );
@@ -150,24 +157,36 @@ export class Comparison {
   }
 
   /** The ignored files and links that the copy was given. */
-  *given(): Task<ReadonlyMap<string, Leaf>> {
+  *given(): Task<ReadonlyMap<string, IgnoredLeaf>> {
     const { run, name, record } = this.baseline;
     return (yield* readIgnored(run, name, record)).leaves;
   }
 
   /** The ignored files and links that are new or changed, and are not among the differences. */
-  *ignored(): Task<IgnoredChange[]> {
+  *ignored({ trustsStamps = true } = {}): Task<IgnoredEntry[]> {
+    this.#ignored ??= yield* this.#changedAmong(yield* this.#listIgnored(), trustsStamps);
+    return this.#ignored.filter(({ path }) => !this.#promoted.has(path));
+  }
+
+  *#listIgnored(): Task<IgnoredEntry[]> {
     const tops = new Set(this.listing.ignored);
     if (tops.size === 0) return [];
-    const given = yield* this.given();
-    this.#ignored ??= yield* this.inCopy((copy) =>
-      ignoredChanges(copy, tops, given, this.trackIgnored()),
+    this.#beneathIgnored ??= yield* this.inCopy((copy) =>
+      listIgnored(copy, tops, this.trackIgnored()),
     );
-    return this.#ignored;
+    return this.#beneathIgnored;
+  }
+
+  *#changedAmong(entries: readonly IgnoredEntry[], trustsStamps: boolean): Task<IgnoredEntry[]> {
+    if (entries.length === 0) return [];
+    const given = yield* this.given();
+    return yield* this.inCopy((copy) =>
+      changedAmong(copy, entries, given, this.trackIgnored(), trustsStamps),
+    );
   }
 
   /** Those of the ignored entries that could ever be written to the source. */
-  applicable(entries: readonly IgnoredChange[]): IgnoredChange[] {
+  applicable(entries: readonly IgnoredEntry[]): IgnoredEntry[] {
     const isChangeable = changeableIn(this.baseline.run.scope, this.baseline.name);
     return entries.filter((entry) => isChangeable(entry) && !isInDotGit(entry.path));
   }
@@ -176,8 +195,7 @@ export class Comparison {
   *promote(entries: readonly Measured[]): Task<Difference[]> {
     if (entries.length === 0) return [];
     const given = yield* this.given();
-    const paths = new Set(entries.map(({ path }) => path));
-    this.#ignored = this.#ignored?.filter(({ path }) => !paths.has(path));
+    for (const { path } of entries) this.#promoted.add(path);
     const leaves = yield* this.#hash(
       entries.map(({ path, type, mode, size }) => ({ path, type, mode, size })),
     );

@@ -4,13 +4,14 @@ import { directoriesAbove } from '../../files/place.js';
 import type { Guard } from '../../guard/guard.js';
 import { isTemporary } from '../../guard/temporary.js';
 import type { Task } from '../../native/task.js';
-import { hashEntries, type Leaf, type Measured, measure } from '../../tree/hash.js';
+import { hashEntries, type Measured, measure } from '../../tree/hash.js';
 import { listTree } from '../../tree/list.js';
+import { stampsOf } from '../../tree/stamps.js';
 import { hasSameContent } from '../inputs/pending.js';
+import type { IgnoredLeaf } from '../inputs/pin-record.js';
 import type { Tracker } from '../run/tracker.js';
 
-/** An ignored file or link that is new or has other bytes. */
-export interface IgnoredChange extends Measured {
+export interface IgnoredEntry extends Measured {
   /** The topmost ignored path at or above it. */
   top: string;
 }
@@ -45,21 +46,35 @@ export function* listBeneath(
   return yield* measure(copy, entries, true);
 }
 
-/** `given` is what the copy had at pinning. Only files that have kept their size are read. */
-export function* ignoredChanges(
+/** The files and links beneath the ignored `tops`. */
+export function* listIgnored(
   copy: Guard,
   tops: ReadonlySet<string>,
-  given: ReadonlyMap<string, Leaf>,
   tracker: Tracker,
-): Task<IgnoredChange[]> {
-  const entries = (yield* listBeneath(copy, tops, tracker)).filter(({ type }) =>
-    'fl'.includes(type),
-  );
-  const alike = entries.filter(({ path, size }) => given.get(path)?.size === size);
-  const same = new Set<string>();
-  for (const leaf of yield* hashEntries(copy, alike, tracker.advance))
-    if (hasSameContent(leaf, given.get(leaf.path))) same.add(leaf.path);
-  return entries
-    .filter(({ path }) => !same.has(path))
+): Task<IgnoredEntry[]> {
+  return (yield* listBeneath(copy, tops, tracker))
+    .filter(({ type }) => 'fl'.includes(type))
     .map((entry) => ({ ...entry, top: topOf(tops, entry.path) as string }));
+}
+
+/**
+ * Those that are new or changed since the copy was `given` its own. A file is read only if it has
+ * kept its size, and then unless its stamp is unchanged and `trustsStamps`.
+ */
+export function* changedAmong(
+  copy: Guard,
+  entries: readonly IgnoredEntry[],
+  given: ReadonlyMap<string, IgnoredLeaf>,
+  tracker: Tracker,
+  trustsStamps: boolean,
+): Task<IgnoredEntry[]> {
+  const alike = entries.filter(({ path, size }) => given.get(path)?.size === size);
+  const stamps = trustsStamps ? yield* stampsOf(copy, alike) : [];
+  const same = new Set(
+    alike.flatMap(({ path }, i) => (stamps[i] && stamps[i] === given.get(path)?.stamp ? path : [])),
+  );
+  const unsure = alike.filter(({ path }) => !same.has(path));
+  for (const leaf of yield* hashEntries(copy, unsure, tracker.advance))
+    if (hasSameContent(leaf, given.get(leaf.path))) same.add(leaf.path);
+  return entries.filter(({ path }) => !same.has(path));
 }

@@ -55,7 +55,7 @@ class Merger implements Carrier {
     // An ignored directory is carried whole, since half of each node_modules would serve nobody.
     const pinned = new Set([...theirs.keys(), ...directoriesAbove(theirs.keys())]);
     this.#whole = new Set(listing.withheld);
-    for (const { path, top } of yield* comparison.ignored()) {
+    for (const { path, top } of yield* comparison.ignored({ trustsStamps: false })) {
       this.#whole.add(pinned.has(top) ? path : top);
       if (pinned.has(path)) this.conflicts.add(path);
     }

@@ -80,11 +80,19 @@ export function sensitiveIn(
   others: Iterable<Link | undefined>,
 ): (path: string, isLink: boolean) => boolean {
   const named = new Set(autoRun.map(plain));
+  // The input may itself be such a file or directory. Names further up say nothing about it.
+  const { from: source = '', type } = baseline.pin;
+  const top = listed.at(
+    withSlashes(source)
+      .split('/')
+      .slice(type === 'file' ? -2 : -1)
+      .join('/'),
+  );
   const isSensitive = (spelled: string, isLink: boolean): boolean => {
     const path = plain(spelled);
-    if (listed.at(path).denied || (isLink && leadsToListed(path))) return true;
+    if (top.at(path).denied || (isLink && leadsToListed(path))) return true;
     return [...named].some(
-      (top) => isAtOrBeneath(path, top) || (isLink && isAtOrBeneath(top, path)),
+      (each) => isAtOrBeneath(path, each) || (isLink && isAtOrBeneath(each, path)),
     );
   };
   const links = [...baseline.links, ...others].filter(
@@ -98,8 +106,8 @@ export function sensitiveIn(
         ? destinationOf(link, baseline.pin.origin?.path)
         : undefined;
       if (to === undefined) continue;
-      const beneath = [...named].filter((top) => top.startsWith(`${from}/`));
-      for (const top of beneath) named.add(posix.join(to, top.slice(from.length + 1)));
+      const beneath = [...named].filter((each) => each.startsWith(`${from}/`));
+      for (const each of beneath) named.add(posix.join(to, each.slice(from.length + 1)));
       if (isSensitive(from, false) || leadsToListed(from)) named.add(to);
     }
   }

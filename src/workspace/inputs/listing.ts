@@ -15,6 +15,7 @@ import { joinPaths } from '../../tree/entry.js';
 import { type Measured, measure } from '../../tree/hash.js';
 import { type LevelEntry, walkByLevel } from '../../tree/levels.js';
 import type { EntryFilter } from '../../tree/survey.js';
+import { invalidManifest } from '../manifest/schema.js';
 import type { Input } from '../manifest/types.js';
 import type { Tracker } from '../run/tracker.js';
 import { GitIgnores, ignoredByGlobs, isSecret } from './ignore.js';
@@ -136,6 +137,8 @@ export class SourceListing {
       [text, prefix.split('/').filter(Boolean)],
       ...(await repository.above(prefix, IGNORE_FILE)),
     ];
+    for (const [each] of this.input.ignore === 'git' ? outer : [])
+      this.#checkPatterns(each, `an ignore file of ${repository.workTree}`);
     const found: Found = {
       path,
       repository,
@@ -164,6 +167,18 @@ export class SourceListing {
     return found;
   }
 
+  /** git matches nothing with such a file, so all that it was meant to keep out would be pinned. */
+  #checkPatterns(text: string, where: string): void {
+    const fault = text.includes('\0')
+      ? 'is saved as UTF-16'
+      : !text.includes('\n') && /\r[^\r]/.test(text) && 'ends its lines with CR alone';
+    if (fault)
+      throw invalidManifest(
+        `inputs.${this.tracker.input}.ignore`,
+        `is "git", but ${where} ${fault}, which git does not read. Save it as UTF-8, with LF or CRLF`,
+      );
+  }
+
   /** Takes in a `.git` or an ignore file. */
   async #notice({ path, parent, name, type }: LevelEntry): Promise<void> {
     const directory = this.#directories.get(parent) as Directory;
@@ -180,6 +195,7 @@ export class SourceListing {
       // This also refuses a FIFO of that name, on which git would wait for ever.
       const text = await runAsync(textIn(repositories.source.guard, path));
       if (text === undefined || input.ignore !== 'git') return;
+      this.#checkPatterns(text, JSON.stringify(path));
       this.ignoreFiles.push([parent, text]);
       if (!directory.found) this.#plain.add(parent, text);
     }

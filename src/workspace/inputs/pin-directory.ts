@@ -13,6 +13,7 @@ import { copyTree } from '../../tree/duplicate.js';
 import { inDirectory, joinPaths } from '../../tree/entry.js';
 import { hashEntries, type Leaf } from '../../tree/hash.js';
 import { discard } from '../../tree/remove.js';
+import { stampsOf } from '../../tree/stamps.js';
 import { survey } from '../../tree/survey.js';
 import { rulesOf, scopeOf } from '../manifest/manifest.js';
 import { invalidManifest } from '../manifest/schema.js';
@@ -64,7 +65,9 @@ function* copyFiles(job: PinJob, source: Guard, listing: SourceListing, tracker:
       const from = [source.path, resolve(input.from ?? source.path)];
       const to = resolve(stage.path, '..', manifest.id, 'work', name);
       yield* relocateVirtualenvs(work, virtualenvsAmong(listing.ignored), from, to);
-      return [leaves, yield* hashEntries(work, listing.ignored, again.advance)];
+      const ignored = yield* hashEntries(work, listing.ignored, again.advance);
+      const stamps = yield* stampsOf(work, ignored);
+      return [leaves, ignored.map((leaf, i) => ({ ...leaf, stamp: stamps[i] }))];
     });
   });
 }

@@ -59,6 +59,11 @@ export interface PinRecord {
   ignored?: string | undefined;
 }
 
+/** An ignored file or link as the copy was given it. */
+export interface IgnoredLeaf extends Leaf {
+  stamp?: string | undefined;
+}
+
 export function emptyRecord(): PinRecord {
   return {
     format: FORMAT,
@@ -77,13 +82,20 @@ export function* writeRecord(
   run: Guard,
   name: string,
   record: PinRecord,
-  ignored: readonly Leaf[],
+  ignored: readonly IgnoredLeaf[],
 ): Task<string | undefined> {
   const pieces: Buffer[] = [];
   for (let at = 0; at < ignored.length; at += LINES_AT_A_STRETCH) {
     const lines = ignored
       .slice(at, at + LINES_AT_A_STRETCH)
-      .map(({ path, type, size, sha256, target }) => [path, type, size, sha256, target]);
+      .map(({ path, type, size, sha256, target, stamp }) => [
+        path,
+        type,
+        size,
+        sha256,
+        target,
+        stamp,
+      ]);
     pieces.push(Buffer.from(`${JSON.stringify(lines)}\n`));
     yield* breathe();
   }
@@ -115,7 +127,7 @@ export function* readRecord(run: RunDirectory, name: string, pin: PinnedInput): 
 
 /** The ignored files and links that the copy was given. Their modes are not recorded. */
 export interface Given {
-  leaves: ReadonlyMap<string, Leaf>;
+  leaves: ReadonlyMap<string, IgnoredLeaf>;
   links: readonly Leaf[];
 }
 
@@ -123,17 +135,25 @@ const given = new WeakMap<PinnedInput, Given>();
 
 export function* readIgnored(run: RunDirectory, name: string, record: PinRecord): Task<Given> {
   const pin = run.manifest.inputs[name] as PinnedInput;
-  const leaves = new Map<string, Leaf>();
+  const leaves = new Map<string, IgnoredLeaf>();
   const links: Leaf[] = [];
   if (record.ignored === undefined || given.has(pin)) return given.get(pin) ?? { leaves, links };
   const bytes = yield* readChecked(run, name, IGNORED, record.ignored);
   for (let at = 0, end = 0; at < bytes.length; at = end) {
     end = bytes.indexOf('\n', at) + 1;
-    const rows: [string, EntryType, number, string, string | null][] = JSON.parse(
+    const rows: [string, EntryType, number, string, string | null, string | null][] = JSON.parse(
       bytes.toString('utf8', at, end),
     );
-    for (const [path, type, size, sha256, target] of rows) {
-      const leaf = { path, type, mode: 0, size, sha256, target: target ?? undefined };
+    for (const [path, type, size, sha256, target, stamp] of rows) {
+      const leaf = {
+        path,
+        type,
+        mode: 0,
+        size,
+        sha256,
+        target: target ?? undefined,
+        stamp: stamp ?? undefined,
+      };
       leaves.set(path, leaf);
       if (type === 'l') links.push(leaf);
     }

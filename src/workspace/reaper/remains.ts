@@ -42,7 +42,7 @@ function* remainsOfCopy(run: RunDirectory, name: string, signal?: AbortSignal): 
   );
   if (!baseline.isCertain || !isOnBranch || (yield* withOwnCommits(comparison)).length > 0)
     return 'work';
-  const ignored = yield* comparison.ignored();
+  const ignored = yield* comparison.ignored({ trustsStamps: false });
   // A repository that the run made itself may hold commits.
   if (ignored.some(({ top }) => /(?:^|\/)\.git$/i.test(top))) return 'work';
   return ignored.length > 0 || listing.withheld.length > 0 ? 'leftovers' : 'nothing';

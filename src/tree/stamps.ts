@@ -1,0 +1,28 @@
+// Stat data that stands for a file's bytes: no write leaves both its inode and its change time.
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
+import type { Guard } from '../guard/guard.js';
+import type { Task } from '../native/task.js';
+
+// A second write within one tick of the kernel's clock leaves the time as it was.
+const MARGIN_MS = 20;
+
+/** A stamp for each entry, unless it has gone or its time is too recent or too coarse to tell by. */
+export function* stampsOf(
+  top: Guard,
+  entries: readonly { path: string }[],
+): Task<(string | undefined)[]> {
+  const settled = Date.now() - MARGIN_MS;
+  const all = yield* direct.attemptAll(
+    entries.map(({ path }) => direct.stat(top, path, { noFollow: true })),
+  );
+  // A disk that keeps no change times reports the modification time, which anyone can set.
+  return all.map((stats) =>
+    failed(stats) ||
+    stats.ctimeMs > settled ||
+    stats.ctimeMs % 1000 === 0 ||
+    stats.ctimeMs === stats.mtimeMs
+      ? undefined
+      : `${stats.ino} ${stats.ctimeMs}`,
+  );
+}
