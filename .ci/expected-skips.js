@@ -9,7 +9,11 @@ export const EXPECTED_SKIPS = [
   {
     why: 'Permissions do not bind root, so they run only as the ordinary user.',
     steps: /^(?!42-)/,
-    tests: [/^tools\/searching.* a closed directory is named/, /^mcp\/cases.* a file of mode 0444/],
+    tests: [
+      /^tools\/searching.* a closed directory is named/,
+      /^mcp\/cases.* a file of mode 0444/,
+      /^repositories\/copy.* an ignored directory that cannot be read/,
+    ],
   },
   {
     why: "Node's own files skip themselves as root, or on Linux.",
