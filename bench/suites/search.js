@@ -2,15 +2,13 @@
 
 import { execFile, execFileSync, spawnSync } from 'node:child_process';
 import fs from 'node:fs';
-import { dirname, join } from 'node:path';
-import { monitorEventLoopDelay } from 'node:perf_hooks';
-import { setTimeout } from 'node:timers/promises';
+import { join } from 'node:path';
 import { openRoot } from 'rootguard';
 import { createTools } from 'rootguard/tools';
 import { compare, figure, median, scratch } from '../measure.js';
+import { GITIGNORE, longestStall, plantPart, sources, TRACKED } from '../repository.js';
 
-const INSTALLED = join(import.meta.dirname, '../../node_modules');
-const [TRACKED, IGNORED] = [8000, 15_000];
+const INSTALLED = join(import.meta.'../../node_modules');
 const SEARCHES = [
   ['a literal', { pattern: 'process.allowedNodeEnvironmentFlags', literal: true }, 1],
   [
@@ -22,39 +20,6 @@ const SEARCHES = [
   ['a pattern of alternatives', { pattern: String.raw`\b(?:SIGWINCH|SIGTTOU)\b` }, 0.5],
   ['a pattern with no word in it', { pattern: String.raw`^\s+[A-Z]{30}` }, 0.5],
 ];
-
-/** Two hundred lines, in the shapes that the usual templates have. */
-const GITIGNORE = Array.from({ length: 25 }, (_, i) => [
-  `*.ext${i}`,
-  `cache-${i}/`,
-  `/out${i}`,
-  `tool${i}-debug.log*`,
-  `*.p${i}[cod]`,
-  `.editor${i}/*`,
-  `!.editor${i}/settings.json`,
-  i === 0 ? 'node_modules/' : `**/generated${i}/**/*.js`,
-]).flat();
-
-function sources() {
-  const all = fs.readdirSync(INSTALLED, { recursive: true }).filter((path) => {
-    const stats = fs.lstatSync(join(INSTALLED, path));
-    return stats.isFile() && stats.size < 2_000_000 && !/node_modules|(?:^|\/)\./.test(path);
-  });
-  all.sort();
-  return Array.from({ length: TRACKED }, (_, i) => all[Math.floor((i * all.length) / TRACKED)]);
-}
-
-function plantPart(dir, paths) {
-  for (const path of paths) {
-    fs.mkdirSync(dirname(join(dir, path)), { recursive: true });
-    fs.copyFileSync(join(INSTALLED, path), join(dir, path));
-  }
-  for (let i = 0; i < IGNORED; i++) {
-    const folder = join(dir, `node_modules/package-${Math.floor(i / 15)}`);
-    if (i % 15 === 0) fs.mkdirSync(folder, { recursive: true });
-    fs.linkSync(join(dir, paths[i % paths.length]), join(folder, `${i}.js`));
-  }
-}
 
 function ripgrep(cwd, { pattern, literal, ignoreCase }) {
   const flags = ['--no-config', '--hidden', '-g', '!.git', '-n', '--max-columns', '400'];
@@ -72,16 +37,6 @@ const placesIn = (found) =>
     .map((place) => place.replace(/^\.\//, ''))
     .sort()
     .join();
-
-async function longestStall(run) {
-  const delays = monitorEventLoopDelay({ resolution: 1 });
-  delays.enable();
-  await setTimeout(5);
-  await run();
-  await setTimeout(5);
-  delays.disable();
-  return delays.max / 1e6;
-}
 
 export default async function* () {
   if (spawnSync('rg', ['--version']).error) throw new Error('This suite needs ripgrep (rg).');

@@ -80,7 +80,7 @@ export class SeenFiles {
       return result;
     } catch (error) {
       if (last === undefined || !hasCode(error, 'version_conflict', 'ENOENT')) throw error;
-      const { expected, actual = null } = error as RootguardError;
+      const { expected, actual = null } = error as Partial<RootguardError<'version_conflict'>>;
       // No read can show that a file is gone, so this error has to count as seeing it.
       if (actual === null) this.#seen.delete(place.real);
       const what =
