@@ -26,6 +26,7 @@ onEachBackend('the command tools', () => {
     expect(await sh('cat it.txt ~/x "$TMPDIR/x"; printenv A GONE; f; echo $b $#')).toBe(
       `herehome\ntmp\nit's "$1"\n\nf\n1 0`,
     );
+    expect(await sh('echo a >/dev/stderr; echo b >/dev/stdout')).toBe('a\nb');
     expect(await sh('ls', { cwd: 'inputs' })).toBe('order.json\nrepo');
     await sh('trap "" EXIT; C=kept');
     expect(await sh('echo $C; ls; rm -r "$PWD"')).toBe('kept\nit.txt');

@@ -1,5 +1,6 @@
 // Tells when commands have written too much. A volume's free space is cheap to ask for, but it is
 // everyone's, so it only says when to walk the commands' own directories.
+import type { Stats } from 'node:fs';
 import { dirname } from 'node:path';
 import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';
@@ -21,21 +22,28 @@ const REST_PER_WALK = 20;
 const CHEAP_WALK_MS = 100;
 // File times come from a clock that can be one tick behind.
 const TICK_MS = 20;
+const OWNER_LISTS = 0o500;
 
 interface Usage {
   bytes: number;
   /** The bytes of the files that changed since a given time. */
   recent: number;
-  /** Some directory could not be listed. */
+  /** A directory has been closed to its own owner, so what it holds is unknown. */
   isPartial: boolean;
+}
+
+function isClosed(stats: Stats): boolean {
+  const isOurs = stats.uid !== 0 && stats.uid === process.geteuid?.();
+  return isOurs && stats.isDirectory() && (stats.mode & OWNER_LISTS) !== OWNER_LISTS;
 }
 
 function* usageOf(directories: readonly string[], since: number): Task<Usage> {
   const usage = { bytes: 0, recent: 0, isPartial: false };
   const linked = new Set<string>();
   for (const directory of directories) {
-    if (failed(yield* direct.stat(host(), directory.slice(1), { directory: true }).attempt()))
-      continue;
+    const own = yield* direct.stat(host(), directory.slice(1), { directory: true }).attempt();
+    if (failed(own)) continue;
+    usage.isPartial ||= isClosed(own);
     const top = Guard.open(directory, null);
     try {
       const calls: ReturnType<typeof direct.stat>[] = [];
@@ -44,14 +52,12 @@ function* usageOf(directories: readonly string[], since: number): Task<Usage> {
         visit: (folder, name) =>
           calls.push(direct.stat(top, childPath(folder, name), { noFollow: true })) > 0,
         unlisted() {
-          usage.isPartial = true;
+          // A mount, or another user's directory, is nothing that commands have filled.
         },
       });
       for (const stats of yield* direct.attemptAll(calls)) {
-        if (failed(stats)) {
-          usage.isPartial ||= !stats.isMissing;
-          continue;
-        }
+        if (failed(stats)) continue;
+        usage.isPartial ||= isClosed(stats);
         if (stats.nlink > 1 && linked.size === linked.add(`${stats.dev}:${stats.ino}`).size)
           continue;
         const bytes = Math.max(stats.blocks * BLOCK_SIZE, ENTRY_BYTES);
