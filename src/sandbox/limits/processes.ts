@@ -6,23 +6,21 @@ import type { Task } from '../../native/task.js';
 import { host } from '../host.js';
 
 // biome-ignore lint/plugin: only the kernel can follow the links in /proc/PID, which lead to no path
-const { stat, statfs } = process.getBuiltinModule('node:fs/promises');
+const { stat } = process.getBuiltinModule('node:fs/promises');
 
 export interface ProcessUsage {
   pid: number;
-  launcher: number;
   /** Bytes that no file backs. Pages that several processes share count for each. */
   memory: number;
 }
 
-/** The bytes of files that no walk can find: open ones without a name, and those on a private tmpfs. */
+/** The bytes of files that are open and have no name, which no walk can find. */
 export interface UnnamedFiles {
   memory: number;
   disk: number;
 }
 
 export const BLOCK_SIZE = 512;
-const TMPFS = 0x01021994;
 
 function* readEach(pids: readonly number[], name: string): Task<(string | undefined)[]> {
   const files = yield* direct.attemptAll(
@@ -73,17 +71,13 @@ export class Descendants {
     for (const pid of this.#places.keys()) if (!all.has(pid)) this.#places.delete(pid);
     const unplaced = [...all].filter((pid) => !this.#places.has(pid));
     yield* this.#place(unplaced, launchers);
-    const ours = [...this.#places].filter(
-      ([, { launcher, depth }]) => depth > 1 && launchers.includes(launcher),
+    const pids = [...this.#places].flatMap(([pid, { launcher, depth }]) =>
+      depth > 1 && launchers.includes(launcher) ? [pid] : [],
     );
-    const statuses = yield* readEach(
-      ours.map(([pid]) => pid),
-      'status',
-    );
-    return ours.flatMap(([pid, { launcher }], i) => {
-      const status = statuses[i];
+    return (yield* readEach(pids, 'status')).flatMap((status, i) => {
       if (status === undefined) return [];
-      return [{ pid, launcher, memory: sumOf(status, /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)/gm) }];
+      const memory = sumOf(status, /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)/gm);
+      return [{ pid: pids[i] as number, memory }];
     });
   }
 }
@@ -122,14 +116,6 @@ function* unnamedDescriptors(pids: readonly number[]): Task<[path: string, targe
   );
 }
 
-/** The bytes in use on a tmpfs that a process has at `path` and the controller does not. */
-async function privateTmpfs(pid: number, path: string): Promise<number> {
-  const inside = `/proc/${pid}/root${path}`;
-  const [theirs, ours, volume] = await Promise.all([stat(inside), stat(path), statfs(inside)]);
-  const isPrivate = volume.type === TMPFS && theirs.dev !== ours.dev;
-  return isPrivate ? (volume.blocks - volume.bfree) * volume.bsize : 0;
-}
-
 export async function unnamedFiles(processes: readonly ProcessUsage[]): Promise<UnnamedFiles> {
   const descriptors = await host().async(unnamedDescriptors(processes.map(({ pid }) => pid)));
   const found = { memory: 0, disk: 0 };
@@ -138,12 +124,7 @@ export async function unnamedFiles(processes: readonly ProcessUsage[]): Promise<
     const stats: Stats | undefined = await stat(path).catch(() => undefined);
     if (stats?.nlink !== 0 || counted.has(`${stats.dev}:${stats.ino}`)) continue;
     counted.add(`${stats.dev}:${stats.ino}`);
-    found[/^\/(?:memfd:|dev\/shm\/)/.test(target) ? 'memory' : 'disk'] += stats.blocks * BLOCK_SIZE;
-  }
-  for (const { pid } of new Map(processes.toReversed().map((it) => [it.launcher, it])).values()) {
-    const bytes = await privateTmpfs(pid, '/dev/shm').catch(() => 0);
-    found.memory += bytes;
-    found.disk += bytes;
+    found[target.startsWith('/memfd:') ? 'memory' : 'disk'] += stats.blocks * BLOCK_SIZE;
   }
   return found;
 }
@@ -155,6 +136,6 @@ export async function processesInGroups(groups: readonly number[]): Promise<Proc
   const { stdout } = await promisify(execFile)('/bin/ps', ['-axo', 'pid=,pgid=,rss=']);
   return stdout.split('\n').flatMap((line) => {
     const [pid = 0, group = 0, kB = 0] = line.trim().split(/\s+/).map(Number);
-    return groups.includes(group) ? [{ pid, launcher: group, memory: kB * 1024 }] : [];
+    return groups.includes(group) ? [{ pid, memory: kB * 1024 }] : [];
   });
 }
