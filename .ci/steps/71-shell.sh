@@ -1,2 +1,2 @@
 .ci/debian.sh tmux maven python3-venv python3-pip curl openssl
-ROOTGUARD_TESTS=all npx vitest run test/shell/real-programs.ci.test.js test/shell/terminal.ci.test.js
+ROOTGUARD_TESTS=all npx vitest run test/shell/*.ci.test.js

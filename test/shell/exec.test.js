@@ -6,9 +6,9 @@ import { shellIn } from '../cli/shell.js';
 import { finished, hasSandbox, trying } from '../sandbox/running.js';
 import { plant, snapshot } from '../support/scratch.js';
 import { site } from './servers.js';
+import { sh } from './set-up.js';
 
 const TREE = { 'app/.env': 'SECRET', 'app/.git/config': '', 'app/a.lock': '', beside: 'SECRET' };
-const sh = (script) => ['--', 'sh', '-c', script];
 
 test.each([
   [['nowhere', '--', 'true'], 'nowhere is not a directory'],
