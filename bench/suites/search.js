@@ -8,7 +8,6 @@ import { createTools } from 'rootguard/tools';
 import { compare, figure, median, scratch } from '../measure.js';
 import { GITIGNORE, longestStall, plantPart, sources, TRACKED } from '../repository.js';
 
-const INSTALLED = join(import.meta.'../../node_modules');
 const SEARCHES = [
   ['a literal', { pattern: 'process.allowedNodeEnvironmentFlags', literal: true }, 1],
   [
@@ -44,8 +43,6 @@ export default async function* () {
   execFileSync('git', ['init', '-q'], { cwd: dir });
   fs.writeFileSync(join(dir, '.gitignore'), `${GITIGNORE.join('\n')}\n`);
   const paths = sources();
-  const megabytes =
-    paths.reduce((sum, path) => sum + fs.statSync(join(INSTALLED, path)).size, 0) / 1e6;
   const root = openRoot(dir);
   const { execute } = createTools(root, { cwd: '.' }).find(({ name }) => name === 'search_text');
 
@@ -53,7 +50,8 @@ export default async function* () {
   for (const parts of process.env.ROOTGUARD_BENCH_SMALL ? [1] : [1, 10]) {
     for (; planted < parts; planted++) plantPart(join(dir, `part-${planted}`), paths);
     execFileSync('sync', ['-f', dir]);
-    const size = `${(parts * TRACKED).toLocaleString('en')} files, ${Math.round(parts * megabytes)} MB`;
+    const bytes = paths.reduce((sum, path) => sum + fs.statSync(join(dir, 'part-0', path)).size, 0);
+    const size = `${(parts * TRACKED).toLocaleString('en')} files, ${Math.round((parts * bytes) / 1e6)} MB`;
     const stalls = [];
     for (const [what, input, target] of SEARCHES) {
       if (placesIn(await execute(input)) !== placesIn(await ripgrep(dir, input)))
