@@ -1,4 +1,5 @@
-// The libraries for xz, bzip2 and zstd, each behind the same blocking interface.
+// The libraries for xz, bzip2 and zstd, each behind the same blocking interface. They run only in
+// the thread that decompresses.
 
 import { ByteReader, beyondDecoder, CUT_SHORT, type Pipe } from './pipe.js';
 import { zstdFrames } from './zstd-frames.js';
@@ -48,6 +49,8 @@ async function bzip2(): Promise<Decoder> {
 const MOST_EMPTY_YIELDS = 4;
 
 async function zstd(): Promise<Decoder> {
+  // Where there is a `fetch`, the library starts Node's HTTP client only to decode a data: URL.
+  Reflect.deleteProperty(globalThis, 'fetch');
   const decoder = new (await import('zstddec/stream')).ZSTDDecoder();
   await decoder.init();
   return (pipe) => {

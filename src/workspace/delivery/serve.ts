@@ -54,7 +54,7 @@ async function bodyOf(
 ): Promise<ReadableStream<Uint8Array>> {
   let first: IteratorResult<Uint8Array> | undefined = await chunks.next();
   // Not every framework cancels the body when its client goes away.
-  const stop = (): void => void chunks.throw(signal.reason).catch(() => {});
+  const stop = (): void => void chunks.return(undefined).catch(() => {});
   signal.addEventListener('abort', stop, { once: true });
   if (signal.aborted) stop();
   return new ReadableStream({
