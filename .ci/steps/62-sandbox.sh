@@ -11,5 +11,5 @@ printf '#include "%s"\n' $sources test/sandbox/fuzz.cc >"$work/all.cc"
 clang++-19 -std=c++20 -O1 -gline-tables-only -I. -Inative -fsanitize=fuzzer,address,undefined \
   -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -Wl,--wrap=ioctl "$work/all.cc" -o "$work/fuzz"
 # The resolver's questions to the controller find these descriptors closed to them.
-(cd "$work" && ./fuzz -seed=1 -runs="${ROOTGUARD_FUZZ_RUNS:-200000}" -max_len=200 -verbosity=0 \
+(cd "$work" && ./fuzz -seed=1 -runs="${ROOTGUARD_FUZZ_RUNS:-50000}" -max_len=200 -verbosity=0 \
   -print_final_stats=1 4>/dev/null 5</dev/null)

@@ -67,6 +67,7 @@ Fd take(const Fd& socket) {
 
 template <typename Confine>
 Server startServer(const Policy& policy, Confine confine) {
+  makeScratch(policy.scratch);
   std::array<int, 2> ends{};
   require(sys([&] { return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()); }),
           "starting a process");
@@ -136,7 +137,6 @@ int run() {
     require(writeSmallFile(AT_FDCWD, cgroup + "/cgroup.procs", "0"), "joining " + cgroup);
   }
   require(sys([] { return prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); }), "becoming a subreaper");
-  makeScratch(policy->scratch);
 
   const pid_t server = policy->usesBroker ? startUnderBroker(*policy) : startInNamespaces(*policy);
   const bool isLast = waitForEnd(server);

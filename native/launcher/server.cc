@@ -3,9 +3,11 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <climits>
 #include <csignal>
 
 #include "launcher/command.h"
@@ -44,10 +46,35 @@ Fd connectToLoopback(uint16_t port) {
   return second ? std::move(second) : std::move(first);
 }
 
+// A descriptor keeps the mount that it was opened on, where the file's owner could open it again
+// for writing, or change its mode. So a file that is only to be read arrives through a pipe.
+Status detachFromHost(Fd& stream) {
+  struct stat stats{};
+  if (!stream || fstat(stream.get(), &stats) != 0) return 0;
+  if (S_ISDIR(stats.st_mode)) return -EISDIR;
+  if (S_ISCHR(stats.st_mode) && stats.st_rdev == makedev(1, 3)) {
+    stream = openAt(AT_FDCWD, "/dev/null", O_RDWR);
+    return stream.failure();
+  }
+  if (!S_ISREG(stats.st_mode) || (fcntl(stream.get(), F_GETFL) & O_ACCMODE) != O_RDONLY) return 0;
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return -errno;
+  std::thread([file = std::move(stream), pipe = Fd(ends[1])] {
+    std::array<char, PIPE_BUF> bytes;
+    Status size = 0;
+    do {
+      size = sys([&] { return read(file.get(), bytes.data(), bytes.size()); });
+    } while (size > 0 && sys([&] { return write(pipe.get(), bytes.data(), size); }) == size);
+  }).detach();
+  stream = Fd(ends[0]);
+  return 0;
+}
+
 class Server {
  public:
   explicit Server(const Policy& policy)
       : isSingle_(policy.isSingle),
+        usesBroker_(policy.usesBroker),
         rules_(policy.usesBroker ? require(nestedRules(), "applying Landlock") : Fd(-EBADF)) {}
 
   void run() {
@@ -103,20 +130,25 @@ class Server {
     const std::string id = Fields(fields).text();
     // Only a lack of descriptors cuts one of the controller's messages short.
     auto command = parseCommand(fields, std::move(attached));
-    Fd terminal(-EBADF);
-    Status pid = command ? 0 : -EMFILE;
-    if (command && command->columns > 0) {
-      terminal = giveTerminal(*command);
-      pid = terminal.failure();
-    }
-    if (command && pid >= 0) pid = startCommand(*command, rules_);
-    if (pid > 0) {
-      running_.emplace(pid, Running{id, std::move(terminal)});
+    const Status result = command ? start(*command) : -EMFILE;
+    if (result >= 0) {
       sys([] { return write(kDoorbell, "!", 1); });
     } else {
-      tell(kControl, {"unstarted", id, std::to_string(-pid)});
+      tell(kControl, {"unstarted", id, std::to_string(-result)});
       isDone_ = isSingle_;
     }
+  }
+
+  Status start(Command& command) {
+    for (Fd& stream : command.descriptors) {
+      const Status result = usesBroker_ ? 0 : detachFromHost(stream);
+      if (result < 0) return result;
+    }
+    Fd terminal = command.columns > 0 ? giveTerminal(command) : Fd(-EBADF);
+    if (command.columns > 0 && !terminal) return terminal.failure();
+    const Status pid = startCommand(command, rules_);
+    if (pid > 0) running_.emplace(pid, Running{command.id, std::move(terminal)});
+    return pid;
   }
 
   // Puts a terminal between the command and its standard streams, and gives the master.
@@ -162,6 +194,7 @@ class Server {
   }
 
   bool isSingle_;
+  bool usesBroker_;
   bool isDone_ = false;
   Fd rules_;
   std::map<pid_t, Running> running_;

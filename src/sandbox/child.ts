@@ -3,7 +3,7 @@
 // Node's own class makes the streams, the IPC channel and the events. Only its handle, which would
 // fork this process, is replaced.
 import type { ChildProcess, StdioOptions } from 'node:child_process';
-import type { Ending, Running } from './backend.js';
+import { type Ending, type Running, unavailable } from './backend.js';
 import { calls, checked, closeAll, pipe, socketPair } from './descriptors.js';
 import type { LimitName } from './limits/index.js';
 
@@ -93,6 +93,8 @@ export function createChild(
 ): Command {
   const { ChildProcess } = process.getBuiltinModule('node:child_process');
   const child = new ChildProcess() as Command & Internals;
+  if (!child._handle?.onexit)
+    throw unavailable("this runtime's ChildProcess is not Node's", 'Start commands from Node.');
   const { onexit } = child._handle;
   const { stdio = 'pipe' } = wiring;
   const options = {

@@ -1,7 +1,7 @@
 // Runs a script to its end, and gathers what it prints.
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Command } from './child.js';
 import type { LimitName } from './limits/index.js';
 import type { CommandOptions, ScriptOptions } from './options.js';
@@ -21,6 +21,7 @@ export interface ExecResult {
 
 const DEFAULT_MAX_BUFFER = 2 ** 20;
 const STARTS_PER_TURN = 8;
+const TERMINAL_GRACE_MS = 2000;
 
 /** Keeps the start and the end of a stream, since errors and summaries come last. */
 class Capture {
@@ -95,9 +96,10 @@ export async function runScript(
   signal?.addEventListener('abort', stop);
   await once(child, 'exit').finally(() => signal?.removeEventListener('abort', stop));
   // A background process may hold the pipes open. All that the script wrote is in them by now, and
-  // the next whole turn of the event loop reads it. A terminal ends once its session has.
+  // the next whole turn of the event loop reads it. What a terminal shows is relayed, and comes later.
   const drained = (): Promise<void> => setImmediate().then(() => setImmediate());
-  await (options.tty ? closed : Promise.race([closed, drained()]));
+  const relayed = (): Promise<void> => setTimeout(TERMINAL_GRACE_MS, undefined, { ref: false });
+  await Promise.race([closed, options.tty ? relayed().then(drained) : drained()]);
   const [stdout, stderr] = [out.finish(), err.finish()];
   signal?.throwIfAborted();
   return {

@@ -19,12 +19,10 @@ import { checkNetwork, type Network } from './proxy/hosts.js';
 const { dirname } = process.getBuiltinModule('node:path');
 const { signals } = process.getBuiltinModule('node:os').constants;
 
-type Variables = Readonly<Record<string, string | undefined>>;
-
 /** What the commands of a sandbox may reach. */
 export interface SandboxOptions {
   /** Variables that they get beside `PATH` and the locale. Nothing else is inherited. */
-  env?: Variables | undefined;
+  env?: Readonly<Record<string, string | undefined>> | undefined;
   /** The hosts that they may reach, or `true` for the machine's whole network. Default: `false`. */
   network?: Network | undefined;
   /** Hears of each host that they ask the proxy for. */
@@ -45,7 +43,7 @@ interface CommonOptions {
   /** Its working directory, in the run or the root. Default: the top. */
   cwd?: string | undefined;
   /** Variables for this command alone. */
-  env?: Variables | undefined;
+  env?: Readonly<Record<string, string | undefined>> | undefined;
   /** As in `child_process.spawn`. */
   signal?: AbortSignal | undefined;
   /** Milliseconds until it is killed. */
@@ -181,7 +179,7 @@ export function checkScript(script: unknown): void {
     throw new RootguardError('invalid_option', 'exec takes a script, as a string without NUL.');
 }
 
-export function variablesOf(env: Variables = {}): [name: string, value: string][] {
+export function variablesOf(env: SandboxOptions['env'] = {}): [name: string, value: string][] {
   const given = Object.entries(env)
     .filter(([, value]) => value !== undefined)
     .map(([name, value]): [string, string] => [name, `${value}`]);

@@ -44,6 +44,8 @@ export interface Site {
   /** The real paths of what commands can change there, and the limiter that all of them are under. */
   writable: readonly string[];
   limiter: Limiter;
+  /** What they can change there that belongs to this sandbox alone. */
+  throwAway?: readonly string[];
   /** Asked again for each session. */
   mounts(): Mount[];
   /** Hears of each command, and of when all that it may have left behind has ended. */
@@ -251,7 +253,7 @@ export class Sandbox {
     let session: Session | undefined;
     const memberships = this.#limiters.map((limiter) =>
       limiter.join({
-        directories: writable,
+        directories: [...writable, ...(this.#site.throwAway ?? [])],
         pids: () => session?.pids() ?? [],
         end: (limit) => this.interrupt(limit),
       }),

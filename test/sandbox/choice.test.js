@@ -10,9 +10,19 @@ import { finished, hasSandbox, startRun } from './running.js';
 
 const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
-function inDocker(flags, args) {
-  const env = { ...process.env, ROOTGUARD_SANDBOX: '', ROOTGUARD_DIR: scratch() };
-  return finished(spawn(program('as-in-docker'), [...flags, process.execPath, ...args], { env }));
+async function inDocker(flags, args) {
+  const env = {
+    ...process.env,
+    ROOTGUARD_SANDBOX: '',
+    ROOTGUARD_DIR: scratch(),
+    TMPDIR: scratch(),
+  };
+  const result = await finished(
+    spawn(program('as-in-docker'), [...flags, process.execPath, ...args], { env }),
+  );
+  // A back end that is tried in vain leaves nothing behind.
+  expect(fs.readdirSync(env.TMPDIR)).toEqual([]);
+  return result;
 }
 
 describe.skipIf(!isLinux)("under Docker's filter", () => {

@@ -90,6 +90,18 @@ describe.each(BACKENDS)('under %s, as a ChildProcess', (backend) => {
     expect(fs.readFileSync(join(outside, 'log'), 'utf8')).toBe('a\n');
   });
 
+  test('a file outside can be its input, and cannot be changed through that', async () => {
+    const { ws, outside } = await startRun();
+    const path = join(outside, 'secret.txt');
+    const { mode } = fs.statSync(path);
+    const input = fs.openSync(path);
+    const script = 'cat; echo x >>/dev/stdin; chmod 600 /dev/stdin';
+    const child = ws.spawn('sh', ['-c', script], { stdio: [input, 'pipe', 'ignore'] });
+    fs.closeSync(input);
+    expect((await finished(child)).stdout).toBe('SECRET');
+    expect([fs.readFileSync(path, 'utf8'), fs.statSync(path).mode]).toEqual(['SECRET', mode]);
+  });
+
   test('long arguments arrive whole', async () => {
     const { ws } = await startRun();
     const { stdout } = await finished(ws.spawn('printf', ['%s', 'é'.repeat(50_000)]));

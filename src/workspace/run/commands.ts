@@ -154,6 +154,7 @@ export class Commands {
         hardLinks: 'allow',
         writable: this.#writable,
         limiter: this.#limiter,
+        throwAway: standIn ? [`${standIn}/work`] : [],
         mounts,
         onCommand: (ended) => {
           this.#started++;
