@@ -22,6 +22,7 @@ import {
 import { Sandbox, type Site } from '../../sandbox/sandbox.js';
 import { accessTo, type Mount } from '../../sandbox/view.js';
 import { childPath, walk } from '../../tree/walk.js';
+import { pinnedGitDirs } from '../manifest/manifest.js';
 import type { PinnedManifest } from '../types.js';
 
 /** A run, whose guard has no rules. Its manifest changes when an input is pinned again. */
@@ -213,15 +214,11 @@ export class Commands {
   #pinnedRepositories(): string[] {
     const { guard, manifest } = this.#run;
     if (manifest.allowGitWrites) return [];
-    const editable = Object.entries(manifest.inputs).filter(
-      ([, { editable, type }]) => editable && type === 'directory',
+    const recorded = pinnedGitDirs(manifest);
+    const isUnknown = Object.values(manifest.inputs).some(
+      ({ editable, type, repositories }) => editable && type === 'directory' && !repositories,
     );
-    const recorded = editable.flatMap(([name, input]) =>
-      ((input as { repositories?: readonly string[] }).repositories ?? []).map((path) =>
-        ['work', name, path, '.git'].filter(Boolean).join('/'),
-      ),
-    );
-    if (editable.every(([, input]) => 'repositories' in input)) return recorded;
+    if (!isUnknown) return recorded;
     this.#foundRepositories ??= guard.sync(findRepositories(guard));
     return [...recorded, ...this.#foundRepositories];
   }
