@@ -47,5 +47,3 @@ export class Folder {
     return this.use((guard) => guard.async(task(guard)));
   }
 }
-
-export { ifPresent } from '../guard/failure.js';

@@ -28,8 +28,6 @@ function inRun<T>(store: Guard, id: string, use: (run: Guard) => Task<T>): Task<
   return ifPresent(within(store, new Route(store, 'read', 'open', id), { noFollow: true }, use));
 }
 
-export { directoriesIn, removeEmpty };
-
 async function* chunksThenClose(file: OpenFile, { start, end }: ByteRange): AsyncGenerator<Buffer> {
   try {
     yield* file.chunks({ start, end: end + 1 });

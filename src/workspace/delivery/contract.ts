@@ -9,7 +9,6 @@ import { pathMatcher } from '../../guard/glob.js';
 import type { Guard } from '../../guard/guard.js';
 import { isRefusal } from '../../guard/refusal.js';
 import { isTemporary } from '../../guard/temporary.js';
-import { Flag } from '../../native/table.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { copyOne } from '../../tree/duplicate.js';
 import { inDirectory, isExecutable, reclaimAlong, typeAt } from '../../tree/entry.js';
@@ -129,7 +128,9 @@ export async function stageOutputs(
   for (const path of directoriesAbove(chosen.keys())) await runAsync(mkdirs(stage, path));
   await mapLimit(entries, COPIES_AT_ONCE, async ({ path }) => {
     try {
-      const copying = copyOne(run.guard, `outputs/${path}`, stage, path, tracker, Flag.SingleLink);
+      const copying = copyOne(run.guard, `outputs/${path}`, stage, path, tracker, {
+        singleLink: true,
+      });
       if (!(await runAsync(copying)))
         violations.push({ name: path, problem: 'was removed or replaced' });
     } catch (error) {
