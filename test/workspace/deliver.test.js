@@ -293,6 +293,8 @@ test.skipIf(!hasSymlinks)('the demo runs', () => {
     'denied',
     'outside',
     'version_conflict',
+    'read_only',
+    'version_conflict',
   ]);
   expect(output).toContain('{"order":"A1042","total":145}');
 });
