@@ -11,7 +11,7 @@ export type RootguardError<Code extends ErrorCode = ErrorCode> = {
 }[Code];
 
 // A class cannot have a union as the type of its instances, so its type is spelt out.
-export const RootguardError = class RootguardError extends Error {
+export const RootguardError = class extends Error {
   constructor(code: ErrorCode, message: string, details: { cause?: unknown } = {}) {
     const { cause, ...rest } = details;
     super(message, cause === undefined ? undefined : { cause });
