@@ -41,7 +41,7 @@ Entry hold(Walk& walk, Stat& stat) {
   const Entry parent = walk.has(kSingleLink) ? walk.parent() : Entry{Fd(-EBADF), ""};
   for (int tries = 0; tries < kMostRetries; tries++) {
     Fd fd = walk.has(kSingleLink) ? walk.openIn(parent, O_PATH) : walk.open(O_PATH | O_NOFOLLOW);
-    Status status = fd ? statAt(fd.get(), "", stat, walk.has(kInline)) : fd.failure();
+    Status status = fd ? statAt(fd.get(), "", stat, walk.isInlineOnOverlay()) : fd.failure();
     if (status < 0) return {Fd(status), ""};
     if (stat.isLink() && !walk.has(kItself)) {
       status = walk.stopAt(fd.get(), "", 0);
@@ -101,11 +101,6 @@ Status withEntry(const Request& request, Outcome& outcome, Act act) {
   return act(entry, stat);
 }
 
-// A layer may be remote, so all that can be done at once is to find cached names with O_PATH.
-bool isInlineOnOverlay(const Request& request) {
-  return request.has(kInline) && request.target.handle->volume().medium == Medium::kOverlay;
-}
-
 timespec toTimespec(double seconds) {
   if (std::isnan(seconds)) return {0, UTIME_OMIT};
   if (std::isinf(seconds)) return {0, UTIME_NOW};
@@ -118,7 +113,8 @@ timespec toTimespec(double seconds) {
 }  // namespace
 
 Status stat(const Request& request, Outcome& outcome) {
-  if (isInlineOnOverlay(request) && (request.has(kSingleLink) || request.target.path.empty())) {
+  if (Walk(request, outcome).isInlineOnOverlay() &&
+      (request.has(kSingleLink) || request.target.path.empty())) {
     return kWouldBlock;
   }
   const auto answer = [&](const Entry& /*entry*/, const Stat& found) {
@@ -159,7 +155,7 @@ Status statfs(const Request& request, Outcome& outcome) {
 
 Status access(const Request& request, Outcome& outcome) {
   const int mode = static_cast<int>(request.x);
-  if (isInlineOnOverlay(request) && mode != F_OK) return kWouldBlock;
+  if (Walk(request, outcome).isInlineOnOverlay() && mode != F_OK) return kWouldBlock;
 #ifdef __linux__
   constexpr long kFaccessat2 = 439;
   const Fd fd = Walk(request, outcome).open(O_PATH | (request.has(kDirectory) ? O_DIRECTORY : 0));

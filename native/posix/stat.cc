@@ -39,6 +39,7 @@ static_assert(sizeof(Statx) == 256);
 constexpr uint32_t kBasicAndBirth = 0xfff;
 constexpr uint32_t kMountId = 0x1000;
 constexpr int kDontSync = 0x4000;
+constexpr uint64_t kNoDump = 0x40;
 
 Status callStatx(int directory, const char* name, uint32_t mask, Statx& raw, int flags = 0) {
   return sys([&] { return syscall(SYS_statx, directory, name, kAtItself | flags, mask, &raw); });
@@ -61,10 +62,12 @@ Time timeOf(const timespec& time) { return {time.tv_sec, time.tv_nsec}; }
 
 }  // namespace
 
-Status statAt(int directory, const char* name, Stat& stat, [[maybe_unused]] bool cached) {
+Status statAt(int directory, const char* name, Stat& stat, [[maybe_unused]] bool onlyLocal) {
 #ifdef __linux__
   Statx x;  // NOLINT(*-member-init)
-  const Status status = callStatx(directory, name, kBasicAndBirth, x, cached ? kDontSync : 0);
+  const Status status = callStatx(directory, name, kBasicAndBirth, x, onlyLocal ? kDontSync : 0);
+  // An overlay passes on its layer's attributes. Local disks know "no dump"; FUSE and NFS do not.
+  if (onlyLocal && (status != 0 || (x.attributesMask & kNoDump) == 0)) return kWouldBlock;
   if (status == 0) {
     stat = {static_cast<int64_t>(makedev(x.devMajor, x.devMinor)),
             x.mode,

@@ -15,9 +15,9 @@ constexpr int kAtItself = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
 constexpr int kAtItself = AT_SYMLINK_NOFOLLOW;
 #endif
 
-// Never follows a link. An empty name means the descriptor. With `cached`, no server is asked,
-// which loses nothing on a local disk or on an overlay, whose lower layers never change.
-Status statAt(int directory, const char* name, Stat& stat, bool cached = false);
+// Never follows a link. An empty name means the descriptor. With `onlyLocal`, no server is asked,
+// and an entry in an overlay's remote layer gives kWouldBlock.
+Status statAt(int directory, const char* name, Stat& stat, bool onlyLocal = false);
 
 inline Status statOf(int fd, Stat& stat) { return statAt(fd, "", stat); }
 

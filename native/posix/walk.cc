@@ -65,8 +65,8 @@ Status readLink(int directory, const char* name, std::string& says) {
 }
 
 // Has the kernel resolve a whole path.
-Fd Walk::leap([[maybe_unused]] int directory, [[maybe_unused]] const char* path,
-              [[maybe_unused]] int how, [[maybe_unused]] mode_t mode) {
+Fd Walk::resolveInKernel([[maybe_unused]] int directory, [[maybe_unused]] const char* path,
+                         [[maybe_unused]] int how, [[maybe_unused]] mode_t mode) {
 #ifdef __linux__
   const Volume& volume = target_.handle->volume();
   if (!volume.confined) return Fd(kMustWalk);
@@ -85,8 +85,8 @@ Fd Walk::leap([[maybe_unused]] int directory, [[maybe_unused]] const char* path,
 
 // The same, for a path that `after` more names follow. ELOOP does not say where the link is, so
 // the path is shortened until it ends in the link, which can then be opened itself.
-Fd Walk::leapOrStop(int directory, const char* whole, size_t after, int how, mode_t mode) {
-  Fd fd = leap(directory, whole, how, mode);
+Fd Walk::resolveOrStop(int directory, const char* whole, size_t after, int how, mode_t mode) {
+  Fd fd = resolveInKernel(directory, whole, how, mode);
   if (fd.failure() != -ELOOP) return fd;
   if (!mayReadLink(1)) return Fd(kWouldBlock);
   std::string path(whole);
@@ -97,7 +97,7 @@ Fd Walk::leapOrStop(int directory, const char* whole, size_t after, int how, mod
     after++;
   }
   for (int tries = 0; tries < kMostShortenings; tries++, after++) {
-    const Fd link = leap(directory, path.c_str(), kSearch | O_NOFOLLOW, 0);
+    const Fd link = resolveInKernel(directory, path.c_str(), kSearch | O_NOFOLLOW, 0);
     if (link && (after > 0 || !has(kItself))) {
       const Status status = stopAt(link.get(), "", after);
       return Fd(status == -EAGAIN ? kMustWalk : status);
@@ -115,8 +115,8 @@ bool Walk::mayReadLink(int64_t size) const {
 }
 
 Status Walk::stopAt(int directory, const char* name, size_t after) {
-  if (Stat stat; !mayReadLink(PATH_MAX) &&
-                 (statAt(directory, name, stat, true) < 0 || !mayReadLink(stat.size))) {
+  if (Stat stat;
+      !mayReadLink(PATH_MAX) && (statAt(directory, name, stat) < 0 || !mayReadLink(stat.size))) {
     return kWouldBlock;
   }
   const Status status = readLink(directory, name, link_.says);
@@ -133,7 +133,7 @@ Fd Walk::step(int directory, const char* name, size_t after, int how, mode_t mod
   const int plain = (how & ~kCheckedAfterwards) | O_NOFOLLOW;
   for (int tries = 0; tries < kMostRetries; tries++) {
     Fd fd = has(kInline)
-                ? leap(directory, name, plain, mode)
+                ? resolveInKernel(directory, name, plain, mode)
                 : Fd(sys([&] { return openat(directory, name, plain | O_CLOEXEC, mode); }));
     // macOS can answer so to one of two calls that create a name at once.
     if (fd.failure() == -ENOENT && (how & O_CREAT) != 0 && tries < 3) continue;
@@ -175,8 +175,8 @@ Entry Walk::parent() {
     const size_t end = path.rfind('/', std::min(leaf, at + PATH_MAX) - 1);
     if (end == std::string::npos || end < at) break;
     const size_t after = countNames(std::string_view(path).substr(end + 1));
-    Fd next =
-        leapOrStop(entry.at(), path.substr(at, end - at).c_str(), after, kSearch | O_DIRECTORY, 0);
+    Fd next = resolveOrStop(entry.at(), path.substr(at, end - at).c_str(), after,
+                            kSearch | O_DIRECTORY, 0);
     if (next.failure() == kMustWalk) break;
     entry.directory = std::move(next);
     at = end + 1;
@@ -196,8 +196,8 @@ Fd Walk::openIn(const Entry& entry, int how, mode_t mode) {
 Fd Walk::open(int how, mode_t mode) {
   if (target_.path.size() < PATH_MAX) {
     const int itself = has(kItself) && (how & O_DIRECTORY) == 0 ? O_NOFOLLOW : 0;
-    Fd fd =
-        leapOrStop(Fd::borrow(*target_.handle).get(), target_.path.c_str(), 0, how | itself, mode);
+    Fd fd = resolveOrStop(Fd::borrow(*target_.handle).get(), target_.path.c_str(), 0, how | itself,
+                          mode);
     if (fd.failure() != kMustWalk) return fd;
   }
   return openIn(parent(), how, mode);

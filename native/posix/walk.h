@@ -61,12 +61,17 @@ class Walk {
   // Whether a link of `size` bytes can be read now: on the event loop, only from its inode.
   [[nodiscard]] bool mayReadLink(int64_t size) const;
 
+  // A layer may be remote, so all that can be done at once is to find cached names with O_PATH.
+  [[nodiscard]] bool isInlineOnOverlay() const {
+    return has(kInline) && target_.handle->volume().medium == Medium::kOverlay;
+  }
+
   [[nodiscard]] bool has(uint32_t any) const { return (flags_ & any) != 0; }
   [[nodiscard]] const Target& target() const { return target_; }
 
  private:
-  Fd leap(int directory, const char* path, int how, mode_t mode);
-  Fd leapOrStop(int directory, const char* whole, size_t after, int how, mode_t mode);
+  Fd resolveInKernel(int directory, const char* path, int how, mode_t mode);
+  Fd resolveOrStop(int directory, const char* whole, size_t after, int how, mode_t mode);
   Fd step(int directory, const char* name, size_t after, int how, mode_t mode);
 
   uint32_t flags_;

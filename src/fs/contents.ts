@@ -34,9 +34,9 @@ import { PIECE, readRest } from './read-rest.js';
 const { constants } = nodeFs;
 
 /** A path, a descriptor's number, or a FileHandle. */
-type Source = string | number | object;
+type FileArgument = string | number | object;
 
-function toSource(value: unknown, takes: 'fd' | 'handle'): Source {
+function toFileArgument(value: unknown, takes: 'fd' | 'handle'): FileArgument {
   if (takes === 'fd' && isFd(value)) return toFd(value);
   return takes === 'handle' && typeof value === 'object' && handles.has(value as object)
     ? (value as object)
@@ -44,9 +44,9 @@ function toSource(value: unknown, takes: 'fd' | 'handle'): Source {
 }
 
 /** Runs `use` on the caller's descriptor, or on the path, opened for as long as that takes. */
-function* onSource<T>(
+function* withDescriptor<T>(
   guard: Guard,
-  source: Source,
+  source: FileArgument,
   syscall: string,
   flags: Flags,
   mode: number,
@@ -73,7 +73,7 @@ function* onSource<T>(
 function defineRead(takes: 'fd' | 'handle'): Definition {
   return (guard, file, given) => {
     const options = toOptions(given);
-    const source = toSource(file, takes);
+    const source = toFileArgument(file, takes);
     const flags = toFlags(takes === 'handle' ? options.flag || 'r' : options.flag);
     if (
       typeof source === 'string' &&
@@ -88,7 +88,7 @@ function defineRead(takes: 'fd' | 'handle'): Definition {
         (options.encoding || undefined) as BufferEncoding | undefined,
       );
     }
-    return onSource(guard, source, 'fstat', flags, 0o666, options, (descriptor) =>
+    return withDescriptor(guard, source, 'fstat', flags, 0o666, options, (descriptor) =>
       readRest(descriptor, options),
     );
   };
@@ -155,13 +155,13 @@ function defineWrite(defaultFlag: string, takes: 'fd' | 'handle'): Definition {
     const options = toOptions(givenOptions);
     const flush = toBoolean(options.flush ?? undefined, 'options.flush');
     const data = takes === 'handle' && isChunks(given) ? given : toData(given, options.encoding);
-    const source = toSource(file, takes);
+    const source = toFileArgument(file, takes);
     const flags = toFlags(options.flag || defaultFlag);
     const mode = toMode(options.mode, 0o666);
     if (typeof source === 'string' && flags.write && !options.signal && !isChunks(data)) {
       return writeFile(guard, source, data, flush ? { ...flags, durable: true } : flags, mode);
     }
-    return onSource(guard, source, 'write', flags, mode, options, function* (descriptor) {
+    return withDescriptor(guard, source, 'write', flags, mode, options, function* (descriptor) {
       yield* isChunks(data)
         ? writeChunks(descriptor, data, options)
         : writeAll(descriptor, data, options.signal);
@@ -199,9 +199,9 @@ export const contents = {
           'Using fs.truncate with a file descriptor is deprecated. Please use fs.ftruncate with a file descriptor instead.',
           'DEP0081',
         );
-      return onSource(
+      return withDescriptor(
         guard,
-        toSource(file, 'fd'),
+        toFileArgument(file, 'fd'),
         'ftruncate',
         { read: true, write: true },
         0o666,

@@ -115,10 +115,6 @@ export function* tryAccess(guard: Guard, path: string, mode: number): Task<Failu
   return failure;
 }
 
-export function access(guard: Guard, path: string, mode: number): Task<void> {
-  return orThrow(tryAccess(guard, path, mode));
-}
-
 export function* tryReadlink(guard: Guard, path: string): Task<string | Failure> {
   const route = new Route(guard, 'read', 'readlink', path);
   if (route.isClimbing) route.check(yield* route.climb());

@@ -3,15 +3,7 @@ import type { Call } from '../errors.js';
 import { addon } from '../native/addon.js';
 import { toNative } from '../native/names.js';
 import { latest } from '../native/stats.js';
-import {
-  Flag,
-  type Handle,
-  isFailure,
-  type NativePath,
-  Op,
-  type Request,
-  type Result,
-} from '../native/table.js';
+import { Flag, type Handle, isFailure, Op, type Request, type Result } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
 import { type Change, operationOf } from './change.js';
 import { failure } from './refusal.js';
@@ -98,10 +90,6 @@ export class OpenFile {
     if (isFailure(result)) throw failure(result, call);
   }
 
-  utimes(atime: number, mtime: number): Task<void> {
-    return this.change({ atime, mtime }, { syscall: 'futime', path: this.path });
-  }
-
   chmod(mode: number): Task<void> {
     return this.change({ mode }, { syscall: 'fchmod', path: this.path });
   }
@@ -111,10 +99,8 @@ export class OpenFile {
   }
 
   /** Takes the access control list of an entry, which says more than its mode of who may read it. */
-  *takeAccessOf(directory: Handle | { readonly handle: Handle }, name: NativePath): Task<void> {
-    const from = 'handle' in directory ? directory.handle : directory;
-    const path = typeof name === 'string' ? toNative(name) : name;
-    yield* this.#run('chmod', [Op.copyAccess, from, path, 0, 0, 0, this.handle]);
+  *takeAccessOf({ handle }: { readonly handle: Handle }, name: string): Task<void> {
+    yield* this.#run('chmod', [Op.copyAccess, handle, toNative(name), 0, 0, 0, this.handle]);
   }
 
   sync(flags = 0): Task<number> {
@@ -122,8 +108,8 @@ export class OpenFile {
   }
 
   /** Takes the kernel's lock if nobody holds it. Closing, or the process's end, releases it. */
-  *tryLock(how: { shared?: boolean } | number = 0): Task<boolean> {
-    const flags = typeof how === 'number' ? how : how.shared ? Flag.Shared : 0;
+  *tryLock({ shared = false } = {}): Task<boolean> {
+    const flags = shared ? Flag.Shared : 0;
     return (yield* this.#run('flock', [Op.lock, this.handle, '', flags])) === 1;
   }
 

@@ -72,7 +72,7 @@ export class Pattern {
 const ASCII = 128;
 
 /** Clears nearly every name by its first and last character, before any pattern is tried. */
-export class Sieve {
+export class Prefilter {
   // Bit `i % 32` is set where pattern `i` may match. Index 128 stands for all that is not ASCII.
   readonly #first = new Int32Array(ASCII + 1);
   readonly #last = new Int32Array(ASCII + 1);

@@ -1,5 +1,5 @@
 import { beneath } from './glob.js';
-import { Sieve } from './pattern.js';
+import { Prefilter } from './pattern.js';
 import type { Rule, RuleSegment as Segment } from './rules.js';
 
 type Writable = readonly string[];
@@ -44,7 +44,7 @@ export class Scope {
   readonly #family: Map<string, Scope>;
   /** Names that matched a segment. */
   readonly #children = new Map<string, Scope>();
-  #sieve: Sieve | undefined;
+  #prefilter: Prefilter | undefined;
   #unmatched: Scope | undefined;
 
   private constructor(facts: Facts, family: Map<string, Scope>) {
@@ -102,8 +102,8 @@ export class Scope {
   }
 
   #childIn(text: string, start: number, end: number): Scope {
-    this.#sieve ??= new Sieve(this.#segments.map(({ test }) => test.pattern));
-    const candidates = this.#sieve.candidates(text, start, end);
+    this.#prefilter ??= new Prefilter(this.#segments.map(({ test }) => test.pattern));
+    const candidates = this.#prefilter.candidates(text, start, end);
     if (candidates === 0) return this.unmatched;
     const name = text.slice(start, end);
     let scope = this.#children.get(name);

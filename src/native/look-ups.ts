@@ -6,9 +6,12 @@ import { type Handle, Op, type Request, type Result } from './table.js';
 
 const { setImmediate } = process.getBuiltinModule('node:timers');
 
-// This many in one turn of the event loop are quicker alone, since most need no trip at all.
+// The first few of a turn of the event loop are quicker alone, since most need no trip at all.
 const MOST_ALONE = 8;
-const PER_TRIP = 16;
+// Waking a thread costs the event loop as much as answering several look-ups itself.
+const WAKING_COUNTS_AS = 4;
+const PER_TRIP = 28;
+const MOST_SPARE = 16;
 
 type Resume = (result: Result) => void;
 
@@ -20,6 +23,7 @@ interface Trip {
 /** Each directory has trips of its own, so that a slow disk holds up no other root. */
 const filling = new Map<Handle | undefined, Trip>();
 let startedThisTurn = 0;
+const spareRecords: Records[] = [];
 
 /** Whether a request only looks at a name, and so is brief and can be made in any order. */
 export function isLookUp([operation, , path]: Request): boolean {
@@ -35,7 +39,11 @@ export function startAlone(resume: Resume, request: Request): Result | undefined
 /** Like `startAlone`, but in a burst the request waits for others until the turn ends. */
 export function startLookUp(resume: Resume, request: Request): Result | undefined {
   if (startedThisTurn++ === 0) setImmediate(endTurn);
-  if (startedThisTurn <= MOST_ALONE) return startAlone(resume, request);
+  if (startedThisTurn <= MOST_ALONE) {
+    const result = startAlone(resume, request);
+    if (result === undefined) startedThisTurn += WAKING_COUNTS_AS - 1;
+    return result;
+  }
   const directory = request[1];
   let trip = filling.get(directory);
   if (!trip) {
@@ -57,7 +65,7 @@ function endTurn(): void {
 }
 
 function send({ requests, resumes }: Trip): void {
-  const records = Records.sized(requests.length);
+  const records = spareRecords.pop() ?? Records.sized(PER_TRIP);
   let next = 0;
   function deliver(results: Result[]): void {
     try {
@@ -69,6 +77,7 @@ function send({ requests, resumes }: Trip): void {
     } finally {
       // A caller's callback has thrown, which must not cost the others their results.
       if (next < results.length) setImmediate(deliver, results);
+      else if (spareRecords.length < MOST_SPARE) spareRecords.push(records);
     }
   }
   addon.startBatch(deliver, requests, true, records.bytes);

@@ -30,8 +30,9 @@ export class Records {
 
   /** Makes the first record a copy of one of `other`'s. */
   copy(other: Records, index: number): void {
-    for (let i = 0; i < 2 * FIELDS; i++)
-      this.#halves[i] = other.#halves[2 * FIELDS * index + i] as number;
+    const to = this.#halves;
+    const from = other.#halves;
+    for (let i = 0; i < 2 * FIELDS; i++) to[i] = from[2 * FIELDS * index + i] as number;
   }
 
   /** A signed field, counting through all the records. */

@@ -127,11 +127,11 @@ class AsyncRun<T> {
       try {
         next = isError ? this.#task.throw(input) : this.#task.next(input);
       } catch (error) {
-        this.#settle(this.#reject, error);
+        this.#finish(this.#reject, error);
         return;
       }
       if (next.done) {
-        this.#settle(this.#resolve, next.value);
+        this.#finish(this.#resolve, next.value);
         return;
       }
       try {
@@ -168,7 +168,7 @@ class AsyncRun<T> {
   }
 
   // Always by way of the event loop, so that a hot loop of awaited calls cannot starve timers.
-  #settle<V>(settle: (value: V) => void, value: V): void {
+  #finish<V>(settle: (value: V) => void, value: V): void {
     if (this.#context) settle(value);
     else setImmediate(settle, value);
   }

@@ -81,7 +81,7 @@ test.skipIf(!canMountOddDisk)(
   async () => {
     const backing = plant(scratch(), { 'd/f': 'F', l: { link: 'd/f' } });
     const root = openRoot(
-      mountOverlay(mountOddDisk({ backing, frozenBy: join(backing, 'frozen') })),
+      mountOverlay(mountOddDisk({ backing, frozenBy: join(backing, 'frozen'), keepsNames: true })),
     );
     const { promises } = root.fs;
     const start = () => [

@@ -57,13 +57,14 @@ export function mountExfat(place = scratch()) {
 
 /** A FUSE disk with the oddities that odd-disk.c describes. `lacks` is an error's name, such as 'EPERM'. */
 export function mountOddDisk(
-  { newInodes, lacks, frozenBy, noTypes, backing = scratch() },
+  { newInodes, lacks, frozenBy, noTypes, keepsNames, backing = scratch() },
   place = scratch(),
 ) {
   const env = {
     NEW_INODES: +!!newInodes,
     LACKS: constants.errno[lacks] ?? 0,
     FROZEN_BY: frozenBy,
+    KEEPS_NAMES: +!!keepsNames,
     NO_TYPES: +!!noTypes,
   };
   run(program('odd-disk', ['-lfuse3']), [backing, place], env);

@@ -3,6 +3,7 @@
 //   LACKS=errno   chmod, chown, link and rename without overwrite fail with this number
 //   FROZEN_BY=f   while this file exists, look-ups, opens, reads, writes and listings wait,
 //                 though for ten seconds at most
+//   KEEPS_NAMES=1 the kernel may cache names, though not their attributes
 //   NO_TYPES=1    listings do not give the entries' types
 #define FUSE_USE_VERSION 31
 #define _GNU_SOURCE
@@ -40,6 +41,7 @@ static void* start(struct fuse_conn_info* connection, struct fuse_config* config
   (void)connection;
   config->use_ino = config->hard_remove = config->nullpath_ok = 1;
   config->entry_timeout = config->attr_timeout = config->negative_timeout = 0;
+  if (setting("KEEPS_NAMES")) config->entry_timeout = 600;
   return NULL;
 }
 static int look(const char* path, struct stat* out, File file) {
