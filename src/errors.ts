@@ -7,7 +7,7 @@ export type ErrorCode = keyof ErrorDetails;
 
 /** A failure of rootguard's own. Checking `code` narrows it to that code's details. */
 export type RootguardError<Code extends ErrorCode = ErrorCode> = {
-  [Each in Code]: Error & { readonly code: Each; [detail: string]: unknown } & ErrorDetails[Each];
+  [Each in Code]: Error & { readonly code: Each } & ErrorDetails[Each];
 }[Code];
 
 // A class cannot have a union as the type of its instances, so its type is spelt out.

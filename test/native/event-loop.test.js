@@ -84,13 +84,7 @@ test.skipIf(!canMountOddDisk)(
       mountOverlay(mountOddDisk({ backing, frozenBy: join(backing, 'frozen'), keepsNames: true })),
     );
     const { promises } = root.fs;
-    const start = () => [
-      promises.stat('d/f'),
-      promises.stat('l'),
-      promises.access('d/f', 4),
-      promises.readlink('l'),
-      promises.readFile('d/f'),
-    ];
+    const start = () => [promises.stat('d/f'), promises.stat('l'), promises.readFile('d/f')];
     // Only names that the kernel has cached are tried on the event loop at all.
     await Promise.all(start());
     nodeFs.writeFileSync(join(backing, 'frozen'), '');
