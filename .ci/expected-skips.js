@@ -28,6 +28,7 @@ export const EXPECTED_SKIPS = [
     why: 'Only root can mount a disk or act as another user.',
     steps: /^42-/,
     tests: [
+      /^archive\/skip.* on one that does not/,
       /disks?\.test\.js > /,
       / > .*(full disk|three disks|\bmounts?\b|exFAT|as root)/,
       /^files\/write.*(another user's owner|a group that it cannot keep|cannot be opened to lock)/,

@@ -1,2 +1,2 @@
-.ci/debian.sh g++ make python3 git zip unzip acl strace fuse3 libfuse3-dev exfat-fuse exfatprogs
+.ci/debian.sh g++ make python3 git zip unzip xz-utils bzip2 zstd acl strace fuse3 libfuse3-dev exfat-fuse exfatprogs
 npm ci

@@ -37,7 +37,7 @@ jobs:
     runs-on: ubuntu-24.04
     container: node:24-alpine
     steps:
-      - run: apk add build-base linux-headers git tar zip unzip
+      - run: apk add build-base linux-headers git tar zip unzip xz bzip2 zstd
       - uses: actions/checkout@v5
       - run: npm ci
       - run: npx vitest run
