@@ -7,8 +7,9 @@ import { hasCrEndings, isBinary, loadEncodings, markedEncoding, UTF8 } from '../
 import { Page } from './output.js';
 import { SLICE_MS } from './searched-files.js';
 
-// A file is decoded and matched in pieces of this many bytes.
-const PIECE = 128 * 1024;
+// A file is decoded and matched in pieces of this many bytes. A small piece is more often all
+// ASCII, which decodes fastest, and its string dies young.
+const PIECE = 16 * 1024;
 const LONGEST_LINE = 400;
 
 /** The part of a long line around position `at`. */
@@ -88,7 +89,7 @@ export class Matches {
       let text = decoder.write(piece) + ((isLast && decoder.end()) || '');
       if (at === 0 && text[0] === '\ufeff') text = text.slice(1);
       hasLoss ||= encoding !== UTF8 && text.includes('\ufffd');
-      ending ??= text.includes('\n') || !text.includes('\r') ? '\n' : '\r';
+      ending ??= text.includes('\n') || !/\r./s.test(text) ? '\n' : '\r';
       const lines = text.split(ending);
       lines[0] = unfinished + lines[0];
       unfinished = isLast && lines.at(-1) !== '' ? '' : (lines.pop() as string);

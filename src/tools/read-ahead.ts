@@ -1,17 +1,22 @@
 // Reading the files of a search, several batches ahead of it.
 import * as direct from '../guard/direct.js';
-import type { Failure } from '../guard/failure.js';
+import { type Failure, failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { settled, type Task } from '../native/task.js';
 
-// These three bound the memory of files that have been read and not yet searched.
+// These bound the memory of files that have been read and not yet searched.
 const FILES_PER_BATCH = 128;
 const BATCHES_AT_ONCE = 4;
 const LARGEST_IN_BATCH = 256 * 1024;
+const MOST_LARGE_BYTES_PER_BATCH = 8 * 1024 * 1024;
 const LARGEST_FILE = 64 * 1024 * 1024;
 
 /** Nothing stands for a file that lacks the words of the sieve. */
 export type Read = Buffer | Failure | undefined;
+
+export function isTooLarge(read: Read): boolean {
+  return failed(read) && read.code === 'EFBIG';
+}
 
 export class ReadAhead {
   readonly #started: Promise<[string, Read][]>[] = [];
@@ -30,7 +35,17 @@ export class ReadAhead {
     const calls = paths.map((path) => this.#call(path, LARGEST_IN_BATCH));
     // Each batch takes one thread, since several are under way.
     const reads = yield* direct.attemptAll(calls, { inOrder: true });
-    return paths.flatMap((path, i) => (reads[i] ? [[path, reads[i]]] : []));
+    const found: [string, Read][] = [];
+    let room = MOST_LARGE_BYTES_PER_BATCH;
+    for (const [i, path] of paths.entries()) {
+      let read = reads[i];
+      if (isTooLarge(read) && room > 0) {
+        read = yield* this.alone(path);
+        if (Buffer.isBuffer(read)) room -= read.length;
+      }
+      if (read) found.push([path, read]);
+    }
+    return found;
   }
 
   /** The next few files that may match or could not be read, or nothing after the last. */

@@ -15,7 +15,7 @@ import { searchIn } from './finding.js';
 import { Matches } from './matches.js';
 import { printable, skippedNote, someOf, withNotes } from './output.js';
 import { anyOf, compileGlob, excludeArgument, globArgument, interruptible } from './patterns.js';
-import { type Read, ReadAhead } from './read-ahead.js';
+import { isTooLarge, type Read, ReadAhead } from './read-ahead.js';
 import { rulesAbove, SearchedFiles } from './searched-files.js';
 import {
   describeTool,
@@ -116,8 +116,8 @@ class Search {
     const { matches } = this;
     matches.startSlice();
     for (const [path, first] of reads) {
-      const read = failed(first) && first.code === 'EFBIG' ? yield* reader.alone(path) : first;
-      if (failed(read)) files.skip(path, read.code === 'EFBIG' ? 'over 64 MiB' : read.code);
+      const read = isTooLarge(first) ? yield* reader.alone(path) : first;
+      if (failed(read)) files.skip(path, isTooLarge(read) ? 'over 64 MiB' : read.code);
       if (!read || failed(read)) continue;
       const name = (): string => this.directories.shown(reader.top.path, path);
       const { count } = matches;

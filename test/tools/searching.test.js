@@ -165,6 +165,16 @@ describe('search_text', () => {
     expect(relativeTo(dir, await search_text({ path: '.', ...input })).split('\n')).toEqual(lines);
   });
 
+  test('looks in large files too, and names one beyond the limit', async () => {
+    const large = many(4, (i) => `${i}`, `${'x'.repeat(5_000_000)}\nneedle`);
+    const { dir, search_text } = setUpTools({ ...large, huge: '' }, { cwd: '.' });
+    fs.truncateSync(join(dir, 'huge'), 2 ** 26 + 1);
+    const lines = Object.keys(large).map((name) => `${name}:2:needle\n`);
+    expect(await search_text({ pattern: 'needle' })).toBe(
+      `${lines.join('')}\n[Could not look in: huge (over 64 MiB).]`,
+    );
+  });
+
   test('explains a pattern that is no regular expression', async () => {
     const error = await failureOf(() => setUpTools().search_text({ path: '.', pattern: 'f(' }));
     expect(error.message).toMatch(/Unterminated group.*set literal/);
