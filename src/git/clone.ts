@@ -41,9 +41,11 @@ export interface CopiedTree {
   excludes: string;
   /** The tracked files and submodules that it has. */
   tracked: readonly string[];
+  /** The tracked files that a rule kept from it. */
+  withheld: readonly string[];
   /** The input's `gitHistory`. */
   wantsHistory: boolean | undefined;
-  /** Undefined if nothing can be denied. */
+  /** Whether the user's own rules deny a path. Undefined if there are none. */
   isDenied: ((path: string) => boolean) | undefined;
   /** Files were kept from the copy, so objects that no ref needs, which may hold them, are too. */
   hasSecrets: boolean;
@@ -118,8 +120,7 @@ async function takeIndex(repository: Repository, to: OwnDirectory, git: Git, tre
   await git.bytes(['update-index', ...plain, '--force-write-index', ...refresh]);
   // Without its filter, git would call an LFS file changed, and a checkout would leave a pointer.
   const filtered = await git.fields(['ls-files', '-z', '--', ':(exclude,attr:!filter)']);
-  const denied = [...(await repository.tracked()).keys()].filter((path) => tree.isDenied?.(path));
-  const input = [...filtered, ...denied];
+  const input = [...filtered, ...tree.withheld];
   if (input.length > 0)
     await git.bytes(['update-index', '--skip-worktree', '-z', '--stdin'], { input });
 }

@@ -102,6 +102,15 @@ describe.skipIf(isWindows)('the copy has a repository that is whole and clean', 
     expect(git(join(copy, 'sub'), 'log')).toBe(git(join(from, 'sub'), 'log'));
   });
 
+  test.each([[[]], [['*.pem']]])(
+    'with a name that rootguard reserves, denying %j',
+    async (deny) => {
+      const from = repository({ '.rootguard/a': '' });
+      const { copy } = await editing(from, { deny });
+      expect([git(copy, 'status', '--short'), git(copy, 'log')]).toEqual(['', git(from, 'log')]);
+    },
+  );
+
   test('before the first commit, and for an input that is not editable', async () => {
     const from = plant(scratch(), { a: '1' });
     git(from, 'init');

@@ -105,6 +105,7 @@ function build({
   setting,
   format,
 }) {
+  vi.stubEnv('HOME', scratch());
   const end = setting[1] === 'true' ? '\r\n' : '\n';
   const files = (paths) => Object.fromEntries(paths.map((each) => [each, `${each}${end}`]));
   const options = `--object-format=${format}`;
@@ -190,7 +191,6 @@ test.skipIf(isWindows)(
       layout,
       fc.array(edit, { minLength: 4, maxLength: 10 }),
       async (given, all) => {
-        vi.stubEnv('HOME', scratch());
         vi.stubEnv('XDG_CONFIG_HOME', undefined);
         const isOutsideCone = ({ write, to, rules }) =>
           given.index === 'sparse' && (write ?? to ?? rules?.[0])?.startsWith('a b/');

@@ -7,7 +7,8 @@ import { Git, GitError } from '../../git/program.js';
 import { mkdir, mkdirs } from '../../guard/entries.js';
 import type { Guard } from '../../guard/guard.js';
 import { Route } from '../../guard/route.js';
-import type { Scope } from '../../guard/scope.js';
+import { compileRules } from '../../guard/rules.js';
+import { Scope } from '../../guard/scope.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { copyTree } from '../../tree/duplicate.js';
 import { inDirectory, joinPaths } from '../../tree/entry.js';
@@ -80,6 +81,11 @@ async function makeRepositories(
   files: Set<string>,
 ) {
   const { stage, manifest, name, input } = job;
+  // The names that every root reserves are no secrets, so they do not cost a repository its history.
+  const rules = scopeOfInput(
+    Scope.free.narrow(compileRules({ deny: manifest.deny }, 'create', '').rules),
+    name,
+  );
   const tips: PinRecord['tips'] = [];
   for (const found of listing.found.toReversed()) {
     const { path, repository, prefix } = found;
@@ -98,9 +104,10 @@ async function makeRepositories(
       prefix,
       excludes: [found.excludes, ...named.map(literal), ''].join('\n'),
       tracked: found.tracked.filter((each) => files.has(each)).map(inner),
+      withheld: found.tracked.filter((each) => scope.at(each).denied).map(inner),
       wantsHistory: input.gitHistory,
       isDenied:
-        manifest.deny.length > 0 ? (each) => !!scope.at(joinPaths(path, each)).denied : undefined,
+        manifest.deny.length > 0 ? (each) => !!rules.at(joinPaths(path, each)).denied : undefined,
       hasSecrets: listing.hasSecrets,
     });
     const objects = posix.relative(`/${pin}/.git/objects`, `/${work}/.git/objects`);
