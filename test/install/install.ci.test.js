@@ -226,6 +226,10 @@ test('the files that Next.js and Vercel trace are enough, even for what loads la
   for (const path of fileList) fs.cpSync(join(dir, path), join(shipped, path));
   expect(read(join(shipped, 'read.mjs'))).toMatchObject({ stdout: 'contents\n', stderr: '' });
 
+  expect([...fileList]).toContain(
+    `node_modules/rootguard/prebuilds/linux-${process.arch}/rootguard-launcher`,
+  );
+
   const loads = run('.', 'git', 'grep', '--no-index', '-h', 'load<', 'src');
   const late = [...loads.matchAll(/>\('([\w-]+)'\)/g)].map(([, name]) => name);
   expect(late).toContain('picomatch');
