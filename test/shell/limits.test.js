@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { startRun } from '../sandbox/running.js';
+import { isLinux } from '../support/platform.js';
 import { failureOf } from '../support/scratch.js';
 import { node, onEachBackend } from './set-up.js';
 
@@ -18,6 +19,13 @@ test.each([{ memory: 0 }, { memory: '1G' }, { processes: 1.5 }, { dsk: 1 }, 5])(
     expect((await failureOf(() => ws.sandbox({ limits }))).code).toBe('invalid_option');
   },
 );
+
+test.skipIf(!isLinux)('a ROOTGUARD_CGROUP that cannot enforce limits is refused', async () => {
+  const { ws, outside } = await startRun({}, { limits: { memory: 64 * MB } });
+  vi.stubEnv('ROOTGUARD_CGROUP', outside);
+  const error = await failureOf(() => ws.exec('true')).finally(() => vi.unstubAllEnvs());
+  expect(error).toMatchObject({ code: 'invalid_option', key: 'ROOTGUARD_CGROUP' });
+});
 
 onEachBackend('limits', () => {
   test.each([

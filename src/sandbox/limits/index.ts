@@ -125,6 +125,8 @@ export class Limiter {
       const limit = this.#members.size > 0 && (await this.#passed());
       if (!limit) return;
       await Promise.all([...this.#members.keys()].map((member) => member.end(limit)));
+      // What the kernel enforced while they were ending must not be held against the next commands.
+      if (this.#cgroup) await host().async(this.#cgroup.enforced());
       this.#inMemoryFiles.bytes = 0;
       if (limit === 'disk') await this.#quota?.pardon(this.#allDirectories(), this.#measureRoom());
     } catch {
