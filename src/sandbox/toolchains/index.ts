@@ -26,7 +26,8 @@ const SYSTEM = /^\/(?:usr|s?bin|nix\/store)(?:\/|$)/;
 // Looking takes milliseconds, and a controller may outlive the versions that it saw.
 const FRESH_MS = 60_000;
 
-let cached: { key: string; until: number; found: Toolchains } | undefined;
+const cache = new Map<string, Toolchains>();
+let freshUntil = 0;
 
 /** Java takes its home from the user database, and no proxy from the environment. */
 function javaOptions(home: string, tmp: string, proxyPort: number | undefined): string {
@@ -107,7 +108,12 @@ function find(hidden: readonly string[]): Toolchains {
 /** Nothing beneath `hidden` is shown. */
 export function toolchains(hidden: readonly string[]): Toolchains {
   const key = [process.env.PATH, process.env.HOME, ...hidden].join('\0');
-  if (cached?.key !== key || performance.now() > cached.until)
-    cached = { key, until: performance.now() + FRESH_MS, found: find(hidden) };
-  return cached.found;
+  if (performance.now() > freshUntil) {
+    cache.clear();
+    freshUntil = performance.now() + FRESH_MS;
+  }
+  const found = cache.get(key) ?? find(hidden);
+  cache.set(key, found);
+  // A sandbox may have been opened on one of them since.
+  return { ...found, mounts: found.mounts.filter(({ path }) => !writableAbove(path)) };
 }
