@@ -4,6 +4,7 @@ import { delimiter, isAbsolute, join, relative } from 'node:path';
 import { isatty } from 'node:tty';
 import { hasCode } from '../errors.js';
 import { mkdirs } from '../guard/entries.js';
+import { compileRules } from '../guard/rules.js';
 import { isWithin } from '../guard/spelling.js';
 import { host, mountOf } from '../sandbox/host.js';
 import type { SandboxOptions } from '../sandbox/options.js';
@@ -87,14 +88,17 @@ async function mentionEarlierRuns(call: Call, project: string): Promise<void> {
 }
 
 async function startRun(call: Call, project: string, watch: Watch): Promise<Workspace> {
+  const [deny, readOnly] = [call.all('deny'), call.all('protect')];
+  // Mistakes are reported in the user's own spelling, an absolute path among them.
+  compileRules({ deny, readOnly }, 'rootguard wrap', project);
   await mentionEarlierRuns(call, project);
   const ws = await workspacesOf(call).create(
     {
       owner: ownerFor(project),
       inputs: { [PROJECT]: { from: project, editable: true, ignore: 'git' } },
       allowGitWrites: true,
-      deny: call.all('deny').map(inCopy),
-      readOnly: call.all('protect').map(inCopy),
+      deny: deny.map(inCopy),
+      readOnly: readOnly.map(inCopy),
       keep: '7d',
     },
     watch,
@@ -105,7 +109,7 @@ async function startRun(call: Call, project: string, watch: Watch): Promise<Work
 
 /** A rule of the user's starts at the project, and one of the manifest at the run. */
 function inCopy(glob: string): string {
-  return glob.replace(/^\.?\//, `/${COPY}/`);
+  return glob.startsWith('/') ? `/${COPY}${glob}` : `/${COPY}/**/${glob}`;
 }
 
 async function findEarlier(call: Call, project: string): Promise<{ id: string } & Turns> {

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { shellIn } from '../cli/shell.js';
-import { finished, hasSandbox } from '../sandbox/running.js';
+import { finished, hasSandbox, trying } from '../sandbox/running.js';
 import { project, sh } from './set-up.js';
 
 test.each([
@@ -35,3 +35,18 @@ test.skipIf(!hasSandbox)(
     expect([read('a.txt'), fs.existsSync(join(cwd, '.envrc'))]).toEqual(['new\n', false]);
   },
 );
+
+test.skipIf(!hasSandbox)('--deny hides a name from the copy, the pin and the history', async () => {
+  const { rootguard, cwd } = project();
+  const absolute = await rootguard('wrap', '--deny', join(cwd, 'private'), '--', 'true');
+  expect(absolute).toMatchObject({ code: 2, stderr: expect.stringContaining('write "/private"') });
+
+  const rules = ['a.txt', '/private', 'inputs'].flatMap((glob) => ['--deny', glob]);
+  const reads = ['.gitignore', 'a.txt', 'private/key'].flatMap((path) => [
+    `cat ${path}`,
+    `cat ../../inputs/project/${path}`,
+    `git show HEAD:${path}`,
+  ]);
+  const { stdout } = await rootguard('wrap', ...rules, ...sh(trying(reads)));
+  expect(stdout).toBe(`${reads.slice(0, 3).join('\n')}\ndone\n`);
+});
