@@ -1,9 +1,9 @@
 // The list of commands. Each one's usage and code are in its own file, which loads on demand.
-import { type Command, type Commands, USAGES } from './usage.js';
+import type { Command, Commands } from './usage.js';
 
 interface Entry {
   summary: string;
-  load(): Promise<object>;
+  load(): Promise<{ commands: Commands }>;
 }
 
 export const COMMANDS = {
@@ -62,6 +62,5 @@ export type CommandName = keyof typeof COMMANDS;
 export const isCommand = (name: string): name is CommandName => Object.hasOwn(COMMANDS, name);
 
 export async function loadCommand(name: CommandName): Promise<Command> {
-  const file = (await COMMANDS[name].load()) as { commands?: Commands } & Record<string, unknown>;
-  return file.commands?.[name] ?? ({ ...USAGES[name], run: file[name] } as Command);
+  return (await COMMANDS[name].load()).commands[name] as Command;
 }

@@ -35,10 +35,6 @@ export const COMMON: Record<string, Option> = {
   help: { short: 'h', help: 'Show this help' },
 };
 
-export const USAGES: Record<string, Usage> = {
-  doctor: { takes: [], options: COMMON },
-};
-
 export function synopsis(name: string, { takes, command }: Usage): string {
   return ['rootguard', name, ...takes, '[OPTIONS]', command ?? []].flat().join(' ');
 }
