@@ -1,18 +1,21 @@
 // A file that exists only while someone holds the kernel's lock on it. Its holder locks it
 // exclusively. Whoever only asks locks it shared for an instant, and so is never taken for a holder.
+
 import * as direct from '../guard/direct.js';
-import { failed, ifPresent } from '../guard/failure.js';
+import { ifPresent } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { sleep, type Task } from '../native/task.js';
+import { despiteReplacement } from './version.js';
 
 const MOST_TRIES = 2000;
 const CREATING = { read: true, write: true, create: true, noFollow: true };
 
 /** The previous holder may have removed the name between our opening the file and our locking it. */
 function* stillHasName(directory: Guard, name: string, file: OpenFile): Task<boolean> {
-  const named = yield* direct.bigStat(directory, name, { noFollow: true }).attempt();
-  if (failed(named)) return false;
+  const stat = direct.bigStat(directory, name, { noFollow: true });
+  const named = yield* ifPresent(despiteReplacement(() => stat.run()));
+  if (!named) return false;
   const ours = yield* file.bigStat();
   return ours.nlink > 0 && ours.ino === named.ino;
 }
@@ -41,7 +44,7 @@ export function* takeLockFile(
 
 /** Removes the name of a lock file that is held. Closing the file then ends the lock. */
 export function* removeLockFile(directory: Guard, name: string, file: OpenFile): Task<void> {
-  if (yield* stillHasName(directory, name, file)) yield* direct.unlink(directory, name).attempt();
+  if ((yield* file.stat()).nlink > 0) yield* direct.unlink(directory, name).attempt();
 }
 
 export function* isLockFileHeld(directory: Guard, name: string): Task<boolean> {
