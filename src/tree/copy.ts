@@ -50,6 +50,17 @@ function checkPlaces(to: Guard, entries: readonly Listed[]): void {
   }
 }
 
+// A deep chain is quicker in one ordered batch, which keeps each parent open for its child.
+const PARALLEL_LEVELS = 32;
+
+/** Groups directories by depth, shallowest first. The last group has all the deepest, in order. */
+function levelsOf<T extends { entry: Listed }>(directories: readonly T[]): T[][] {
+  const levels = Array.from({ length: PARALLEL_LEVELS + 1 }, (): T[] => []);
+  for (const directory of directories)
+    levels[directory.entry.path.split('/', PARALLEL_LEVELS + 1).length - 1]?.push(directory);
+  return levels;
+}
+
 /** Copies listed entries, parents first, to the same paths beneath `to`. It never replaces one. */
 export function* copyEntries<T extends Listed>(
   from: Guard,
@@ -84,19 +95,20 @@ export function* copyEntries<T extends Listed>(
   );
   const entries = gone.size > 0 ? listed.filter((entry) => !isInGone(entry)) : listed;
   const made: typeof directories = [];
-  yield* each(directories, {
-    inOrder: true,
-    between,
-    request: ({ entry, mode }) => [
-      Op.mkdir,
-      to.handle,
-      toNative(entry.path),
-      0,
-      (mode | OWNER) & 0o777,
-    ],
-    result: (directory, result) =>
-      hasFailed(result) ? left.push([directory.entry, result]) : made.push(directory),
-  });
+  for (const [depth, level] of levelsOf(directories).entries())
+    yield* each(level, {
+      inOrder: depth === PARALLEL_LEVELS,
+      between,
+      request: ({ entry, mode }) => [
+        Op.mkdir,
+        to.handle,
+        toNative(entry.path),
+        0,
+        (mode | OWNER) & 0o777,
+      ],
+      result: (directory, result) =>
+        hasFailed(result) ? left.push([directory.entry, result]) : made.push(directory),
+    });
   yield* finishLeft();
 
   const flags = Flag.Exclusive | (options.flags ?? 0);
@@ -118,11 +130,18 @@ export function* copyEntries<T extends Listed>(
   yield* finishLeft();
 
   // Last and deepest first, since a mode may shut out even the owner.
-  yield* each(made.reverse(), {
-    inOrder: true,
-    request: ({ entry, mode }) => [Op.chmod, to.handle, toNative(entry.path), Flag.Directory, mode],
-    result() {
-      // A disk without permissions refuses, and the directory is no more open than its source.
-    },
-  });
+  for (const [height, level] of levelsOf(made).reverse().entries())
+    yield* each(level.reverse(), {
+      inOrder: height === 0,
+      request: ({ entry, mode }) => [
+        Op.chmod,
+        to.handle,
+        toNative(entry.path),
+        Flag.Directory,
+        mode,
+      ],
+      result() {
+        // A disk without permissions refuses, and the directory is no more open than its source.
+      },
+    });
 }

@@ -7,7 +7,7 @@ import { errorOf, hasFailed } from './each.js';
 import { listTree } from './list.js';
 
 // Up to this many, flushing each entry is quicker than waiting for all else on the volume too.
-const FEW_ENTRIES = 200;
+export const FEW_ENTRIES = 200;
 const OPEN_AT_ONCE = 32;
 
 function* flushEach(top: Guard, paths: readonly string[], flags: number): Task<void> {

@@ -65,7 +65,9 @@ export interface Shown {
 }
 
 function* againstBaseline(run: RunDirectory, name: string, signal?: AbortSignal): Task<Shown> {
-  const comparison = yield* Comparison.of(run, name, signal);
+  const comparison = yield* run.index.inOnePass(Comparison.of(run, name, signal), {
+    trustsPins: true,
+  });
   const { baseline, differences } = comparison;
   return {
     comparison,

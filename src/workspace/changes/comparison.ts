@@ -229,5 +229,5 @@ export function* indexCopies(
     return hashes.get(name)?.get(path.slice(part.length + name.length + 2));
   };
   for (const [name, { editable }] of Object.entries(run.manifest.inputs))
-    if (editable) yield* run.index.inOnePass(Comparison.of(run, name, signal), known);
+    if (editable) yield* run.index.inOnePass(Comparison.of(run, name, signal), { known });
 }

@@ -17,7 +17,7 @@ import {
 import { DEFAULT_MAX_CHECKPOINTS, newKey } from '../manifest/manifest.js';
 import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
-import { isoTime } from '../run/format.js';
+import { corrupt, isoTime } from '../run/format.js';
 import { deleteUnneeded, listObjects } from '../run/publish.js';
 import {
   checkpointedAt,
@@ -76,6 +76,8 @@ async function sendContents(
   packer.tracker.expect(files);
   const differing = await packer.addFiles(files);
   if (differing.size === 0) return [tree, changes];
+  const pinned = [...differing.keys()].find((path) => path.startsWith('inputs/'));
+  if (pinned) throw corrupt(`${pinned} of run "${packer.run.id}" has changed since it was pinned.`);
   const editor = new TreeEditor(tree);
   for (const [path, found] of differing)
     editor.set(path, found && { ...(nodeAt(tree, path) as LeafNode), ...found });

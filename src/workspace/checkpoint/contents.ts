@@ -3,15 +3,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isTemporary } from '../../guard/temporary.js';
 import type { Task } from '../../native/task.js';
-import type { DirectoryNode } from '../../tree/snapshot.js';
-import type { KnownHashes, ViewFilter } from '../../tree/view.js';
+import { type DirectoryNode, TreeEditor } from '../../tree/snapshot.js';
+import type { ViewFilter } from '../../tree/view.js';
 import { Comparison } from '../changes/comparison.js';
 import { isLeftOut, type LeftOut, leftOutOf } from '../changes/left-out.js';
 import { APPLIED } from '../inputs/baseline.js';
 import { PINS } from '../inputs/pin-record.js';
-import { readPin } from '../inputs/pinned.js';
+import { type Pinned, readPin } from '../inputs/pinned.js';
 import type { PinnedManifest } from '../manifest/types.js';
 import { MANIFEST, type RunDirectory } from '../run/directory.js';
+import type { PassOptions } from '../run/stat-index.js';
 import { STATE } from '../run/state.js';
 import { Tracker } from '../run/tracker.js';
 
@@ -44,6 +45,7 @@ function filterOf(run: RunDirectory, leftOut: Map<string, LeftOut>): ViewFilter 
       if (isLocalOnly(path)) return false;
       const [part, name = ''] = path.split('/', 2);
       if (part === '.rootguard') return true;
+      if (part === 'inputs' && Object.hasOwn(run.manifest.inputs, name)) return false;
       const copy = part === 'work' && leftOut.get(name);
       if (copy && isLeftOut(copy, path.slice(`work/${name}/`.length))) return false;
       return run.scope.at(path).denied ? 'denied' : true;
@@ -55,20 +57,30 @@ function filterOf(run: RunDirectory, leftOut: Map<string, LeftOut>): ViewFilter 
 
 function* take(run: RunDirectory, signal: AbortSignal | undefined): Task<Contents> {
   const leftOut = new Map<string, LeftOut>();
-  for (const [name, { editable }] of Object.entries(run.manifest.inputs)) {
-    if (editable) leftOut.set(name, leftOutOf(yield* Comparison.despiteMounts(run, name, signal)));
-    else yield* readPin(run, name, { signal });
+  const pins = new Map<string, Pinned>();
+  let [entries, bytes] = [0, 0];
+  for (const [name, { editable, size }] of Object.entries(run.manifest.inputs)) {
+    const comparison = editable ? yield* Comparison.despiteMounts(run, name, signal) : undefined;
+    if (comparison) leftOut.set(name, leftOutOf(comparison));
+    const pinned = comparison?.baseline.contents ?? (yield* readPin(run, name, { signal }));
+    pins.set(name, pinned);
+    entries += pinned.leaves.size + pinned.directories.size;
+    bytes += size;
   }
-  const tracker = new Tracker('checkpoint', { signal }, run.manifest);
-  const { tree, noted } = yield* run.index.snapshot(filterOf(run, leftOut), tracker);
-  return { tree, omitted: noted.map(({ path }) => path).sort() };
+  const { found, advance } = new Tracker('checkpoint', { signal }, run.manifest);
+  const { tree, noted } = yield* run.index.snapshot(filterOf(run, leftOut), {
+    found: (others, theirBytes) => found(entries + others, bytes + theirBytes),
+    advance,
+  });
+  const editor = new TreeEditor(tree);
+  for (const [name, pinned] of pins) editor.graft(`inputs/${name}`, pinned.tree);
+  return { tree: editor.tree, omitted: noted.map(({ path }) => path).sort() };
 }
 
-/** Throws `corrupt` if a pin has changed. */
 export function snapshotRun(
   run: RunDirectory,
   signal?: AbortSignal,
-  known?: KnownHashes,
+  how: PassOptions = { trustsPins: true },
 ): Task<Contents> {
-  return run.index.inOnePass(take(run, signal), known);
+  return run.index.inOnePass(take(run, signal), how);
 }

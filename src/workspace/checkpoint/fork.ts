@@ -38,7 +38,7 @@ export async function copyRun(
   const saved = from === undefined ? undefined : await findCheckpoint(claim, parent, from, signal);
   const renamed = (text: string): string => toStored({ ...parseManifest(text, parent.id), id });
 
-  const before = await runAsync(snapshotRun(parent, signal));
+  const before = await runAsync(snapshotRun(parent, signal, { trustsPins: false }));
   const mounts = new Set<string>();
   const listed = await runAsync(
     survey(parent.guard, {
@@ -51,7 +51,7 @@ export async function copyRun(
   const tracker = new Tracker('stage', options);
   tracker.expect(entries);
   await runAsync(copyTree(parent.guard, stage, entries, tracker));
-  const after = await runAsync(snapshotRun(parent, signal));
+  const after = await runAsync(snapshotRun(parent, signal, { trustsPins: false }));
 
   const state = { status: 'running', progress: parent.state.progress } as const;
   const fork = await RunDirectory.complete(context, stage, id, renamed(parent.manifestText), state);
@@ -62,7 +62,7 @@ export async function copyRun(
     const node = nodeAt(before.tree, path);
     return node?.type === 'f' && node === nodeAt(after.tree, path) ? node.sha256 : undefined;
   };
-  const now = await runAsync(snapshotRun(fork, signal, known));
+  const now = await runAsync(snapshotRun(fork, signal, { known }));
   if (saved) {
     const target = { ...saved, manifest: renamed(saved.manifest) };
     await (await stageRestore(fork, now, target, newKey(), options)).swap();

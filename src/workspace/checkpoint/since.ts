@@ -60,6 +60,7 @@ export async function showChanges(
   const { since, signal } = options;
   if (since === undefined) return runAsync(changesOf(run, name, options));
   const saved = await findCheckpoint(holder, run, since, signal);
-  const compare = () => run.index.inOnePass(compareWith(saved, run, name, signal));
+  const compare = () =>
+    run.index.inOnePass(compareWith(saved, run, name, signal), { trustsPins: true });
   return runAsync(changesOf(run, name, options, compare));
 }

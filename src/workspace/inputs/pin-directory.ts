@@ -12,6 +12,7 @@ import { Scope } from '../../guard/scope.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { copyTree } from '../../tree/duplicate.js';
 import { inDirectory, joinPaths } from '../../tree/entry.js';
+import { FEW_ENTRIES, flushTree } from '../../tree/flush.js';
 import { hashEntries, type Leaf } from '../../tree/hash.js';
 import { discard } from '../../tree/remove.js';
 import { stampsOf } from '../../tree/stamps.js';
@@ -47,30 +48,45 @@ export interface PinnedTree {
   record: PinRecord;
 }
 
-function* copyFiles(job: PinJob, source: Guard, listing: SourceListing, tracker: Tracker) {
-  const { stage, manifest, name, input, watch } = job;
-  // For passes over bytes that have been counted and reported already.
-  const again = new Tracker('pin', { signal: watch.signal }, UNLIMITED, name);
+/** Like Promise.all, but after a failure the others end before it is thrown. */
+async function together<T extends readonly unknown[] | []>(work: T) {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}
+
+/** Gives the pin's files and links. `again` is for bytes that `tracker` has counted already. */
+async function copyFiles(
+  { stage, manifest, name, input }: PinJob,
+  source: Guard,
+  listing: SourceListing,
+  tracker: Tracker,
+  again: Tracker,
+): Promise<Leaf[]> {
   tracker.expect([...listing.pinned, ...listing.ignored]);
-  yield* mkdir(stage, `inputs/${name}`);
-  return yield* inDirectory(stage, `inputs/${name}`, function* (pin): Task<[Leaf[], Leaf[]]> {
-    yield* copyTree(source, pin, listing.pinned, tracker);
-    // The source may be changing, so the copy is what gets hashed and copied again.
-    const copies = yield* survey(pin);
-    const leaves = yield* hashEntries(pin, copies, again.advance);
-    if (!input.editable) return [leaves, []];
+  const inPin = <T>(use: (pin: Guard) => Task<T>) => inDirectory(stage, `inputs/${name}`, use);
+  await runAsync(mkdir(stage, `inputs/${name}`));
+  await runAsync(inPin((pin) => copyTree(source, pin, listing.pinned, tracker)));
+  // The source may be changing, so the copy is what gets hashed and copied again.
+  const copies = await runAsync(inPin(survey));
+  function* makeCopy(): Task<void> {
     yield* mkdir(stage, `work/${name}`);
-    return yield* inDirectory(stage, `work/${name}`, function* (work): Task<[Leaf[], Leaf[]]> {
-      yield* copyTree(pin, work, copies, again);
+    yield* inDirectory(stage, `work/${name}`, function* (work) {
+      yield* inPin((pin) => copyTree(pin, work, copies, again));
       yield* copyTree(source, work, listing.ignored, tracker);
       const from = [source.path, resolve(input.from ?? source.path)];
       const to = resolve(stage.path, '..', manifest.id, 'work', name);
       yield* relocateVirtualenvs(work, virtualenvsAmong(listing.ignored), from, to);
-      const ignored = yield* hashEntries(work, listing.ignored, again.advance);
-      const stamps = yield* stampsOf(work, ignored);
-      return [leaves, ignored.map((leaf, i) => ({ ...leaf, stamp: stamps[i] }))];
     });
-  });
+  }
+  const hashing = runAsync(inPin((pin) => hashEntries(pin, copies, again.advance)));
+  const [leaves] = await together([hashing, input.editable && runAsync(makeCopy())]);
+  return leaves;
+}
+
+function* hashIgnored(work: Guard, listing: SourceListing, again: Tracker) {
+  const ignored = yield* hashEntries(work, listing.ignored, again.advance);
+  const stamps = yield* stampsOf(work, ignored);
+  return ignored.map((leaf, i) => Object.assign(leaf, { stamp: stamps[i] }));
 }
 
 /** Makes the repositories, inner ones first, and gives their tips. */
@@ -129,7 +145,7 @@ async function baseOf({ repository, prefix, frozen, ignored }: Found, input: Inp
 }
 
 async function pinWith(workshop: Workshop, job: PinJob, source: SourceTree): Promise<PinnedTree> {
-  const { manifest, name, input, watch } = job;
+  const { stage, manifest, name, input, watch } = job;
   const scope = scopeOfInput(scopeOf(rulesOf(manifest)), name);
   const tracker = new Tracker('pin', watch, manifest, name);
   const repositories = new SourceRepositories(workshop.git, source, source.reach(scope, input));
@@ -139,7 +155,8 @@ async function pinWith(workshop: Workshop, job: PinJob, source: SourceTree): Pro
   if (fault)
     throw invalidManifest(`inputs.${name}.ignore`, `is "git" on a repository, which ${fault}`);
 
-  const [leaves, ignored] = await runAsync(copyFiles(job, source.guard, listing, tracker));
+  const again = new Tracker('pin', { signal: watch.signal }, UNLIMITED, name);
+  const leaves = await copyFiles(job, source.guard, listing, tracker, again);
   const files = new Set(leaves.map(({ path }) => path));
   const record = { ...emptyRecord(), gitDirs: listing.gitDirs, virtualenvs: listing.virtualenvs };
   if (input.ignore === 'git') {
@@ -149,7 +166,17 @@ async function pinWith(workshop: Workshop, job: PinJob, source: SourceTree): Pro
       .flatMap(({ tracked }) => tracked)
       .filter((path) => !files.has(path) && !scope.at(path).denied);
   }
-  record.tips = await makeRepositories(job, listing, scope, files);
+  // git, the hashing and the disk each wait for something else, so they go side by side.
+  const [tips, ignored] = await together([
+    makeRepositories(job, listing, scope, files),
+    input.editable
+      ? runAsync(inDirectory(stage, `work/${name}`, (work) => hashIgnored(work, listing, again)))
+      : [],
+    input.editable &&
+      leaves.length + listing.ignored.length > FEW_ENTRIES &&
+      runAsync(flushTree(stage)),
+  ]);
+  record.tips = tips;
   if (input.editable) {
     const [top] = listing.found;
     if (top?.path === '') record.base = await baseOf(top, input);

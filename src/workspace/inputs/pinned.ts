@@ -15,14 +15,18 @@ import { corrupt } from '../run/format.js';
 import { Tracker, UNLIMITED } from '../run/tracker.js';
 import type { Watch } from '../run/types.js';
 
-/** A pin's entries without any repository. It stays the same object while the pin is unchanged. */
+/** It stays the same object while the pin is unchanged. */
 export interface Pinned {
   tree: TreeNode | undefined;
+  /** The files and links outside any `.git`. */
   leaves: ReadonlyMap<string, Leaf>;
   links: readonly Leaf[];
   /** The directories above `leaves`. */
   directories: ReadonlySet<string>;
 }
+
+// The agent cannot change a pin, so a turn looks again only where that costs next to nothing.
+const ALWAYS_CHECKED = 256;
 
 const seen = new WeakMap<PinnedInput, { filter: ViewFilter; pinned?: Pinned }>();
 
@@ -35,7 +39,7 @@ export function inputOf({ manifest }: RunDirectory, name: string): PinnedInput {
 }
 
 /** Gives the pin's hash too, which is `digestOf` its leaves. */
-function* describe(tree: TreeNode | undefined): Task<[Pinned, string]> {
+function* describe(pin: PinnedInput, tree: TreeNode | undefined): Task<[Pinned, string]> {
   const leaves = new Map<string, Leaf>();
   const links: Leaf[] = [];
   const directories = new Set<string>();
@@ -43,8 +47,10 @@ function* describe(tree: TreeNode | undefined): Task<[Pinned, string]> {
   const pace = new Pace();
   for (const leaf of leavesOf(tree)) {
     if (pace.isDue) yield* pace.pause();
-    addToDigest(digest, leaf);
-    if (isInDotGit(leaf.path)) continue;
+    const isGits = isInDotGit(leaf.path);
+    // Only in format 1 does `.git` count towards the pin's hash.
+    if (!isGits || !pin.repositories) addToDigest(digest, leaf);
+    if (isGits) continue;
     leaves.set(leaf.path, leaf);
     if (leaf.type === 'l') links.push(leaf);
     for (let at = parentOf(leaf.path); at !== '.' && !directories.has(at); at = parentOf(at))
@@ -58,10 +64,10 @@ function* describe(tree: TreeNode | undefined): Task<[Pinned, string]> {
 export function* readPin(run: RunDirectory, name: string, watch: Watch = {}): Task<Pinned> {
   const pin = inputOf(run, name);
   const place = `inputs/${name}`;
-  // Only in format 1 does `.git` count towards the pin's hash.
-  const judge = (path: string): boolean => !pin.repositories || !isInDotGit(path);
-  const last = seen.get(pin) ?? { filter: filterBeneath(place, { judge }) };
+  const last = seen.get(pin) ?? { filter: filterBeneath(place, { judge: () => true }) };
   seen.set(pin, last);
+  if (run.index.trustsPins && last.pinned && last.pinned.leaves.size > ALWAYS_CHECKED)
+    return last.pinned;
   const tracker = new Tracker('check', watch, UNLIMITED, name);
   tracker.expect([pin]);
   const tree = nodeAt((yield* run.index.snapshot(last.filter, tracker)).tree, place);
@@ -70,7 +76,7 @@ export function* readPin(run: RunDirectory, name: string, watch: Watch = {}): Ta
     old?.tree === tree ||
     (old?.tree?.type === 'd' && tree?.type === 'd' && !(yield* diffTrees(old.tree, tree)).length);
   if (old && isSame) return Object.assign(old, { tree });
-  const [pinned, actual] = yield* describe(tree);
+  const [pinned, actual] = yield* describe(pin, tree);
   if (actual !== pin.sha256) {
     const message = `${place} of run "${run.id}" has changed since it was pinned.`;
     throw corrupt(message, { input: name, expected: pin.sha256, actual });

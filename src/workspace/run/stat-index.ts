@@ -33,7 +33,15 @@ export interface Activity {
   started: number;
 }
 
+export interface PassOptions {
+  known?: KnownHashes | undefined;
+  /** For a call that relies on no byte of a pin unchecked: a large one need not be scanned again. */
+  trustsPins?: boolean | undefined;
+}
+
 export class StatIndex {
+  /** Whether the present pass may take a pin as it was last checked. */
+  trustsPins = false;
   activity: () => Activity = () => ({ running: 0, started: 0 });
   #guard: Guard;
   #scans: Map<string, DirectoryScan> | undefined;
@@ -58,7 +66,7 @@ export class StatIndex {
   }
 
   /** Runs `task`, whose snapshots then scan each directory only once. */
-  *inOnePass<T>(task: Task<T>, known?: KnownHashes): Task<T> {
+  *inOnePass<T>(task: Task<T>, { known, trustsPins = false }: PassOptions = {}): Task<T> {
     if (this.#pass) return yield* task;
     const scans = this.#scans ?? (yield* this.#load());
     const now = yield* this.#volumeTime();
@@ -69,6 +77,7 @@ export class StatIndex {
       for (const path of scans.keys()) if (!path.startsWith('inputs/')) scans.delete(path);
     }
     this.#ended = running === 0 ? started : undefined;
+    this.trustsPins = trustsPins && !this.#isDoubted;
     this.#isDoubted = false;
     this.#isSaved = false;
     this.#pass = new Pass(this.#guard, scans, { now, beforeMappings: this.#beforeMappings }, known);
@@ -76,6 +85,7 @@ export class StatIndex {
       return yield* task;
     } finally {
       this.#pass = undefined;
+      this.trustsPins = false;
     }
   }
 
