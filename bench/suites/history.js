@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { openWorkspaces } from 'rootguard';
+import { openRoot, openWorkspaces } from 'rootguard';
 import { compare, figure, median, removeScratch, scratch } from '../measure.js';
 import { GITIGNORE, longestStall, plantPart, sources, TRACKED } from '../repository.js';
 
@@ -177,7 +177,33 @@ async function* copies(ws, workspaces, manifest, size, rounds) {
   await before();
 }
 
+/** The peer is a root on the same directory and under the same rules, which has no journal. */
+async function* journal() {
+  const ws = await openWorkspaces({ dir: scratch('disk') }).create();
+  const plain = openRoot(ws.path, {
+    writable: ['work', 'outputs'],
+    readOnly: ['.git'],
+    deny: ['/state.json'],
+  });
+  for (const [name, write] of [
+    ['root.write', (root) => root.write('work/a', 'text')],
+    ['root.write, not synced', (root) => root.write('work/a', 'text', { durable: false })],
+    ['writeFileSync', (root) => root.fs.writeFileSync('work/a', 'text')],
+  ]) {
+    yield compare({
+      work: `${name} with the journal`,
+      target: 0.9,
+      turnMs: 120,
+      ours: () => write(ws.root),
+      peers: { 'the same without': () => write(plain) },
+    });
+  }
+  plain.close();
+  await ws.close();
+}
+
 export default async function* () {
+  yield* journal();
   for (const parts of process.env.ROOTGUARD_BENCH_SMALL ? [1] : [1, 10]) {
     const size = `${(parts * TRACKED).toLocaleString('en')} files`;
     const repository = plantRepository(parts);

@@ -11,6 +11,7 @@ import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, isLink, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { each, errorOf, hasFailed } from './each.js';
+import { forEachPaced } from './pace.js';
 
 const { createHash, hash } = process.getBuiltinModule('node:crypto');
 
@@ -31,8 +32,8 @@ export interface Leaf extends Measured {
 
 /** The most bytes of a file that is read whole. */
 export const SMALL_FILE = 1024 * 1024;
-const BYTES_PER_BATCH = 4 * 1024 * 1024;
-const FILES_PER_BATCH = 1024;
+const BYTES_PER_BATCH = 2 * 1024 * 1024;
+const FILES_PER_BATCH = 512;
 const OWNER_READS = 0o400;
 
 /** Whether the entry went, or became something else, after it was listed. */
@@ -167,11 +168,11 @@ export function byPath(a: { path: string }, b: { path: string }): number {
  * One hash for a tree's files and links; for a lone file, whose path is "", the file's own. Modes
  * are no part of it, since not every disk that a run moves to keeps them.
  */
-export function digestOf(leaves: readonly Leaf[]): string {
+export function* digestOf(leaves: readonly Leaf[]): Task<string> {
   const [first] = leaves;
   if (first?.path === '' && first.type === 'f') return first.sha256;
   const digest = createHash('sha256');
-  for (const leaf of leaves.toSorted(byPath)) addToDigest(digest, leaf);
+  yield* forEachPaced(leaves.toSorted(byPath), (leaf) => addToDigest(digest, leaf));
   return digest.digest('hex');
 }
 

@@ -10,7 +10,7 @@ import { DirectoryScan } from './scan.js';
 const LAYOUT = 'rootguard index 1';
 const LENGTHS = 12;
 const CHECKSUM = 32;
-const CHUNK = 1024 * 1024;
+const CHUNK = 256 * 1024;
 
 /** Gives chunks to be written one after another. */
 export function* encodeScans(scans: ReadonlyMap<string, DirectoryScan>): Task<Buffer[]> {

@@ -1,7 +1,9 @@
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
-import type { Task } from '../native/task.js';
+import { breathe, type Task } from '../native/task.js';
 import { childPath, type WalkOptions, walk } from './walk.js';
+
+const JUDGED_AT_ONCE = 4096;
 
 export interface LevelEntry {
   path: string;
@@ -28,7 +30,13 @@ export function walkByLevel(
       return true;
     },
     *sift(next) {
-      const entered = yield* judge(level.splice(0));
+      const entered = new Set<string>();
+      while (level.length > 0) {
+        let count = Math.min(JUDGED_AT_ONCE, level.length);
+        while (level[count]?.parent === level[count - 1]?.parent) count++;
+        for (const path of yield* judge(level.splice(0, count))) entered.add(path);
+        if (level.length > 0) yield* breathe();
+      }
       return next.filter(({ path }) => entered.has(path));
     },
   });

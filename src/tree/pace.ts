@@ -1,7 +1,7 @@
 import { breathe, now, type Task } from '../native/task.js';
 
 const LONGEST_STRETCH_MS = 5;
-const STEPS_PER_LOOK = 64;
+const STEPS_PER_LOOK = 16;
 
 /** Keeps a long loop from stalling the event loop: `if (pace.isDue) yield* pace.pause()`. */
 export class Pace {
@@ -20,5 +20,14 @@ export class Pace {
   *pause(): Task<void> {
     yield* breathe();
     this.#since = now();
+  }
+}
+
+/** Visits each item, and lets the event loop turn now and then. */
+export function* forEachPaced<T>(items: Iterable<T>, visit: (item: T) => unknown): Task<void> {
+  const pace = new Pace();
+  for (const item of items) {
+    visit(item);
+    if (pace.isDue) yield* pace.pause();
   }
 }

@@ -331,6 +331,24 @@ describe('the store', () => {
     expect(stateOf(await resume(ws.id))).toEqual(state);
   }, 120_000);
 
+  test('damage to a large pin reaches no diff, checkpoint or fork', async () => {
+    const many = Object.fromEntries(Array.from({ length: 300 }, (_, i) => [`many/${i}`, `${i}`]));
+    const { ws, copy, resume } = await withCopy({}, { ...SOURCE, ...many });
+    await ws.checkpoint();
+    plant(ws.path, { 'inputs/repo/a.txt': 'x\n' });
+    await ws.checkpoint();
+    plant(copy, { 'a.txt': 'A\n' });
+    for (const call of [
+      () => ws.changes('repo'),
+      () => ws.fork(),
+      () => ws.apply('repo'),
+      () => ws.deliver(),
+    ])
+      expect(await failureOf(call)).toMatchObject(coded('corrupt'));
+    await lose(ws);
+    expect(read((await resume(ws.id)).path, 'inputs/repo/a.txt')).toBe('a\n');
+  });
+
   test.each(['pack', 'layer'])('a checkpoint after the loss of a %s is whole', async (lost) => {
     const { ws, dir, resume } = await withCopy();
     const { ref } = await ws.checkpoint();

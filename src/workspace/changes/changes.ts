@@ -9,6 +9,7 @@ import { unifiedDiff } from '../../text/diff.js';
 import { joinPaths } from '../../tree/entry.js';
 import { type Leaf, openListed } from '../../tree/hash.js';
 import { readIgnored } from '../inputs/pin-record.js';
+import { readPin } from '../inputs/pinned.js';
 import type { RunDirectory } from '../run/directory.js';
 import { Comparison, type Difference, digestOfDifferences, gitMode } from './comparison.js';
 import { sensitiveIn } from './sensitive.js';
@@ -69,11 +70,16 @@ function* againstBaseline(run: RunDirectory, name: string, signal?: AbortSignal)
     trustsPins: true,
   });
   const { baseline, differences } = comparison;
-  return {
-    comparison,
-    differences,
-    readBefore: (leaf) => bytesAt(run, leaf, baseline.placeOf(leaf)),
-  };
+  function* readBefore(leaf: Leaf): Task<Buffer> {
+    try {
+      return yield* bytesAt(run, leaf, baseline.placeOf(leaf));
+    } catch (error) {
+      // If the pin is at fault, this says so.
+      yield* readPin(run, name, { signal });
+      throw error;
+    }
+  }
+  return { comparison, differences, readBefore };
 }
 
 function* diffOf({ comparison, differences, readBefore }: Shown): Task<string> {

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { runAsync, type Task } from '../../native/task.js';
 import type { Leaf } from '../../tree/hash.js';
-import { Pace } from '../../tree/pace.js';
+import { forEachPaced } from '../../tree/pace.js';
 import {
   type DirectoryNode,
   diffTrees,
@@ -53,11 +53,9 @@ function isSameWithTime(a: TreeNode, b: TreeNode): boolean {
 
 function* filesToSend(history: History, changes: readonly NodeChange[]): Task<Leaf[]> {
   const files: Leaf[] = [];
-  const pace = new Pace();
-  for (const { path, after } of changes) {
+  yield* forEachPaced(changes, ({ path, after }) => {
     if (after?.type === 'f' && !history.packs.has(after.sha256)) files.push(leafOf(path, after));
-    if (pace.isDue) yield* pace.pause();
-  }
+  });
   return files;
 }
 
@@ -93,11 +91,7 @@ function* layerOf(run: RunDirectory, history: History, changes: NodeChange[]): T
     packs: [],
     entries: new Map(),
   };
-  const pace = new Pace();
-  for (const { path, after } of changes) {
-    layer.entries.set(path, after);
-    if (pace.isDue) yield* pace.pause();
-  }
+  yield* forEachPaced(changes, ({ path, after }) => layer.entries.set(path, after));
   return layer;
 }
 

@@ -1,7 +1,7 @@
 // Keeping the store in proportion to the checkpoints that are kept.
 import { hasCode } from '../../errors.js';
 import { runAsync } from '../../native/task.js';
-import { Pace } from '../../tree/pace.js';
+import { forEachPaced } from '../../tree/pace.js';
 import { foldFrom } from '../run/folding.js';
 import { drain } from '../run/objects.js';
 import { checkpointedAt, type StoredLayer } from '../run/record.js';
@@ -60,17 +60,17 @@ export async function foldBases(packer: Packer, bases: StoredLayer[]): Promise<S
   const { context, id, all } = packer.packs;
   const inUse = new Set(all.map(({ key }) => key));
   const folded: Layer = { packs: [], entries: new Map() };
-  const pace = new Pace();
   for (const stored of bases.slice(from)) {
     const layer = await readLayer(context, id, stored, packer.tracker.watch.signal);
     folded.manifest = layer.manifest ?? folded.manifest;
     folded.progress = layer.progress ?? folded.progress;
     for (const pack of layer.packs) if (inUse.has(pack.key)) folded.packs.push(pack);
-    for (const [path, node] of layer.entries) {
-      if (node || from > 0) folded.entries.set(path, node);
-      else folded.entries.delete(path);
-      if (pace.isDue) await runAsync(pace.pause());
-    }
+    // Nothing lies beneath the lowest layer, so it need not say what was deleted.
+    await runAsync(
+      forEachPaced(layer.entries, ([path, node]) =>
+        node || from > 0 ? folded.entries.set(path, node) : folded.entries.delete(path),
+      ),
+    );
   }
   return [...bases.slice(0, from), await packer.addLayer(folded)];
 }

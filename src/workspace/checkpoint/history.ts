@@ -2,7 +2,7 @@
 import { mapLimit } from '../../concurrency.js';
 import { RootguardError } from '../../errors.js';
 import { runAsync, type Task } from '../../native/task.js';
-import { Pace } from '../../tree/pace.js';
+import { forEachPaced, Pace } from '../../tree/pace.js';
 import {
   type DirectoryNode,
   EMPTY_TREE,
@@ -65,14 +65,10 @@ export class History {
         if (pace.isOver) yield* pace.pause();
       }
       const changes: NodeChange[] = [];
-      for (const [path, after] of layer.entries) {
-        changes.push({ path, before: nodeAt(editor.tree, path), after });
-        if (pace.isDue) yield* pace.pause();
-      }
-      for (const { path, after } of changes) {
-        editor.set(path, after);
-        if (pace.isDue) yield* pace.pause();
-      }
+      yield* forEachPaced(layer.entries, ([path, after]) =>
+        changes.push({ path, before: nodeAt(editor.tree, path), after }),
+      );
+      yield* forEachPaced(changes, ({ path, after }) => editor.set(path, after));
       const manifest = layer.manifest ?? history.latest.manifest;
       const progress = layer.progress ? layer.progress.value : history.latest.progress;
       yield* history.add(key, { tree: editor.tree, manifest, progress }, changes, kept.length);
@@ -87,20 +83,19 @@ export class History {
 
   /** Adds a checkpoint, and forgets the oldest ones so that `most` are left. */
   *add(key: string, state: SavedState, changes: NodeChange[], most: number): Task<void> {
-    const pace = new Pace();
-    for (const { after } of changes) {
-      if (after?.type === 'f') this.packs.use(after.sha256);
-      if (pace.isDue) yield* pace.pause();
-    }
+    yield* forEachPaced(
+      changes,
+      ({ after }) => after?.type === 'f' && this.packs.use(after.sha256),
+    );
     this.latest = state;
     this.#steps.push({ key, manifest: state.manifest, progress: state.progress, changes });
     const surplus = Math.max(this.#steps.length - most, 0);
     // What a step replaced is needed only by the checkpoints before it.
     for (const step of this.#steps.slice(0, surplus + 1)) {
-      for (const { before } of step.changes) {
-        if (before?.type === 'f') this.packs.release(before.sha256);
-        if (pace.isDue) yield* pace.pause();
-      }
+      yield* forEachPaced(
+        step.changes,
+        ({ before }) => before?.type === 'f' && this.packs.release(before.sha256),
+      );
       step.changes = [];
     }
     this.#steps.splice(0, surplus);
@@ -109,14 +104,10 @@ export class History {
   /** The state of a kept checkpoint, which shares all that it can with `latest`. */
   *at(key: string): Task<SavedState> {
     const editor = new TreeEditor(this.latest.tree);
-    const pace = new Pace();
     for (const step of this.#steps.toReversed()) {
       if (step.key === key)
         return { tree: editor.tree, manifest: step.manifest, progress: step.progress };
-      for (const { path, before } of step.changes) {
-        editor.set(path, before);
-        if (pace.isDue) yield* pace.pause();
-      }
+      yield* forEachPaced(step.changes, ({ path, before }) => editor.set(path, before));
     }
     throw new Error(`rootguard: checkpoint ${key} is not in the loaded history`);
   }

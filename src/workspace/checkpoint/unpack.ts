@@ -5,7 +5,7 @@ import * as direct from '../../guard/direct.js';
 import type { Guard } from '../../guard/guard.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { makeLink } from '../../tree/entry.js';
-import { Pace } from '../../tree/pace.js';
+import { forEachPaced } from '../../tree/pace.js';
 import { diffTrees, type LeafNode } from '../../tree/snapshot.js';
 import type { Context } from '../run/context.js';
 import { RunDirectory } from '../run/directory.js';
@@ -40,12 +40,12 @@ export async function unpackFiles(
   const tracker = new Tracker('restore', watch);
   tracker.expect(files);
   const byPack = new Map<Pack, NewFile[]>();
-  const pace = new Pace();
-  for (const file of files) {
-    const pack = packs.packOf(file.sha256);
-    if (!byPack.get(pack)?.push(file)) byPack.set(pack, [file]);
-    if (pace.isDue) await runAsync(pace.pause());
-  }
+  await runAsync(
+    forEachPaced(files, (file) => {
+      const pack = packs.packOf(file.sha256);
+      if (!byPack.get(pack)?.push(file)) byPack.set(pack, [file]);
+    }),
+  );
   await mapLimit([...byPack], PACKS_AT_ONCE, async ([pack, some]) => {
     const large = largeBlob(pack);
     if (large) {

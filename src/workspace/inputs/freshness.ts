@@ -37,7 +37,7 @@ async function compareSource(
     if (isInDotGit(path) || record.gitDirs.includes(path)) return false;
     return (type === 'd' ? directories : leaves).has(path) || !isIgnored(entry);
   };
-  const expected = pin.archive ?? digestOf([...leaves.values()]);
+  const expected = pin.archive ?? (await runAsync(digestOf([...leaves.values()])));
   let found: Leaf[];
   try {
     found = await withSource(name, from, await context.hidden(), (source) => {
@@ -49,7 +49,7 @@ async function compareSource(
     if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
     throw movedOn(name, `${from} no longer exists`, expected, null);
   }
-  const actual = digestOf(found);
+  const actual = await runAsync(digestOf(found));
   if (actual !== expected) throw movedOn(name, `${from} has changed`, expected, actual);
 }
 

@@ -14,6 +14,7 @@ import { runAsync, settled, type Task } from '../../native/task.js';
 import { joinPaths } from '../../tree/entry.js';
 import { type Measured, measure } from '../../tree/hash.js';
 import { type LevelEntry, walkByLevel } from '../../tree/levels.js';
+import { Pace } from '../../tree/pace.js';
 import type { EntryFilter } from '../../tree/survey.js';
 import { invalidManifest } from '../manifest/schema.js';
 import type { Input } from '../manifest/types.js';
@@ -24,6 +25,7 @@ import type { SourceRepositories } from './repositories.js';
 import { admittedBy } from './source.js';
 import { virtualenvsAmong } from './virtualenv.js';
 
+const ASKED_AT_ONCE = 2048;
 const R_OK = 4;
 const X_OK = 1;
 
@@ -121,12 +123,15 @@ export class SourceListing {
   /** What is ignored may be another user's, as a database's files are. */
   *#readable(entries: LevelEntry[]): Task<LevelEntry[]> {
     const { guard } = this.repositories.source;
-    const outcomes = yield* direct.attemptAll(
-      entries.map(({ path, type }) =>
-        direct.access(guard, path, type === 'd' ? R_OK | X_OK : R_OK),
-      ),
-    );
-    return entries.filter((_, i) => !hasCode(outcomes[i], 'EACCES', 'EPERM'));
+    const readable: LevelEntry[] = [];
+    for (let at = 0; at < entries.length; at += ASKED_AT_ONCE) {
+      const some = entries.slice(at, at + ASKED_AT_ONCE);
+      const outcomes = yield* direct.attemptAll(
+        some.map(({ path, type }) => direct.access(guard, path, type === 'd' ? R_OK | X_OK : R_OK)),
+      );
+      readable.push(...some.filter((_, i) => !hasCode(outcomes[i], 'EACCES', 'EPERM')));
+    }
+    return readable;
   }
 
   async #enter(path: string, repository: Repository): Promise<Found> {
@@ -151,7 +156,9 @@ export class SourceListing {
       ignored: [],
     };
     const start = prefix && `${prefix}/`;
+    const pace = new Pace();
     for (const [inner, { isSubmodule, isFrozen }] of await repository.tracked()) {
+      if (pace.isDue) await runAsync(pace.pause());
       if (!inner.startsWith(start)) continue;
       const each = joinPaths(path, inner.slice(start.length));
       (isSubmodule ? this.#trackedDirectories : this.#trackedFiles).add(each);

@@ -14,6 +14,7 @@ import { copyTree } from '../../tree/duplicate.js';
 import { inDirectory, joinPaths } from '../../tree/entry.js';
 import { FEW_ENTRIES, flushTree } from '../../tree/flush.js';
 import { hashEntries, type Leaf } from '../../tree/hash.js';
+import { forEachPaced } from '../../tree/pace.js';
 import { discard } from '../../tree/remove.js';
 import { stampsOf } from '../../tree/stamps.js';
 import { survey } from '../../tree/survey.js';
@@ -106,7 +107,7 @@ async function makeRepositories(
   for (const found of listing.found.toReversed()) {
     const { path, repository, prefix } = found;
     if (scope.at(joinPaths(path, DOT_GIT)).denied) continue;
-    const inner = (each: string): string => posix.relative(`/${path}`, `/${each}`);
+    const inner = (each: string): string => (path === '' ? each : each.slice(path.length + 1));
     // The patterns of a file elsewhere are not the agent's to see, but what they ignored is.
     const named = found.elsewhere.length > 0 ? found.ignored.map(inner) : [];
     const literal = (each: string): string => `/${each.replace(/[\\*?[ ]/g, '\\$&')}`;
@@ -157,7 +158,8 @@ async function pinWith(workshop: Workshop, job: PinJob, source: SourceTree): Pro
 
   const again = new Tracker('pin', { signal: watch.signal }, UNLIMITED, name);
   const leaves = await copyFiles(job, source.guard, listing, tracker, again);
-  const files = new Set(leaves.map(({ path }) => path));
+  const files = new Set<string>();
+  await runAsync(forEachPaced(leaves, ({ path }) => files.add(path)));
   const record = { ...emptyRecord(), gitDirs: listing.gitDirs, virtualenvs: listing.virtualenvs };
   if (input.ignore === 'git') {
     record.areas = listing.areas;

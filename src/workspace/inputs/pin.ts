@@ -9,6 +9,7 @@ import { copyOne } from '../../tree/duplicate.js';
 import { inDirectory } from '../../tree/entry.js';
 import { flushTree } from '../../tree/flush.js';
 import { digestOf, measure, totalSize } from '../../tree/hash.js';
+import { forEachPaced } from '../../tree/pace.js';
 import { discard } from '../../tree/remove.js';
 import { hashTree } from '../../tree/survey.js';
 import { invalidManifest } from '../manifest/schema.js';
@@ -119,9 +120,9 @@ class Pinning {
     const tree = await pinDirectory(this.job, source);
     await this.amend?.(tree);
     const { leaves, ignored, record } = tree;
-    for (const { path, sha256 } of leaves) this.job.hashes?.set(path, sha256);
+    await runAsync(forEachPaced(leaves, ({ path, sha256 }) => this.job.hashes?.set(path, sha256)));
     return {
-      sha256: digestOf(leaves),
+      sha256: await runAsync(digestOf(leaves)),
       size: totalSize(leaves),
       type: 'directory',
       repositories: record.tips.map(([path]) => path),
