@@ -132,13 +132,16 @@ test('the reaper aborts an upload that a crash left, which MinIO lists by no pre
     const query = { Bucket: s3.bucket, Prefix: description.prefix + key };
     return (await s3.client.send(new ListMultipartUploadsCommand(query))).Uploads ?? [];
   }
+  const { workspaces } = setUp({ store: await storeFrom(description) });
+  await workspaces.run({ id: 'a', keep: '1h', retain: '1h' }, () => {});
   const crashed = await storeFrom(description);
   await new Promise((started) => {
     const never = { [Symbol.asyncIterator]: () => ({ next: () => new Promise(() => started()) }) };
     crashed.put(key, never, { size: 20 * 2 ** 20 });
   });
   expect(await uploads()).toHaveLength(1);
-  await setUp({ store: await storeFrom(description) }).workspaces.reap(inDays(2));
+  await workspaces.reap(inDays(2));
+  await workspaces.reap(inDays(4));
   expect([await uploads(), await keysIn(description)]).toEqual([[], []]);
 });
 

@@ -54,7 +54,7 @@ export function downloads(openStore) {
   test('no byte of a damaged block is given, and the other blocks can still be read', async () => {
     const store = await openStore();
     const { workspaces, refs, id } = await delivered(store, { video: VIDEO });
-    const [key] = await all(store.list(id));
+    const key = (await all(store.list(id))).find((each) => each.endsWith('/video'));
     async function replace(bytes) {
       await store.delete([key]);
       await store.put(key, [bytes], { size: bytes.length });
