@@ -20,11 +20,11 @@ export function mayBeInDotGit(path: string): boolean {
   return ALIAS.test(fold(path));
 }
 
-/** One spelling for a name, whichever case-insensitive file system it lies on. */
-export function plainName(name: string): string {
-  return fold(name)
+/** One spelling for a name or a path, whichever case-insensitive file system it lies on. */
+export function plainName(path: string): string {
+  return fold(path)
     .toLowerCase()
-    .replace(/[. ]+$/, '');
+    .replace(/(?<![. ])[. ]+(?=\/|$)/g, '');
 }
 
 /** Whether a directory with these entries could pass `is_git_directory` in git's setup.c. */

@@ -8,6 +8,7 @@ import * as direct from '../guard/direct.js';
 import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
 import { invalidOption } from '../options.js';
+import { isAtOrBeneath } from '../tree/entry.js';
 import { inheritOwner, makeOwnedDirectories } from '../tree/owner.js';
 import { removeEmpty } from '../tree/prune.js';
 import type { BranchBuilder } from './branch.js';
@@ -30,7 +31,7 @@ export async function checkBranch({ git, workTree }: Repository, branch: string)
   const refs = (await git.text(['for-each-ref', '--format=%(refname)', 'refs/heads'])).split('\n');
   // The branch that is checked out has no ref until its first commit.
   refs.push(await git.text(['symbolic-ref', '-q', 'HEAD'], { mayFindNothing: true }));
-  const taken = refs.find((each) => `${each}/`.startsWith(`${ref}/`) || ref.startsWith(`${each}/`));
+  const taken = refs.find((each) => each && (isAtOrBeneath(each, ref) || isAtOrBeneath(ref, each)));
   if (!taken) return;
   const name = JSON.stringify(taken.slice('refs/heads/'.length));
   throw conflict(`${workTree} already has a branch ${name}. Choose another name.`, branch);

@@ -19,6 +19,11 @@ export function joinPaths(top: string, path: string): string {
   return top === '' || path === '' ? top + path : `${top}/${path}`;
 }
 
+/** Whether a clean path is `top` or lies beneath it. Every path lies beneath "". */
+export function isAtOrBeneath(path: string, top: string): boolean {
+  return top === '' || path === top || path.startsWith(`${top}/`);
+}
+
 export function isExecutable({ mode }: { mode: number }): boolean {
   return (mode & 0o100) !== 0;
 }

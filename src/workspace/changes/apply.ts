@@ -4,7 +4,7 @@ import { RootguardError } from '../../errors.js';
 import { writeAtomic } from '../../files/write.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { arrayOf, BOOLEAN, readOptions, STRING } from '../../options.js';
-import { joinPaths } from '../../tree/entry.js';
+import { isAtOrBeneath, joinPaths } from '../../tree/entry.js';
 import { byPath, type Leaf, openListed } from '../../tree/hash.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
@@ -13,6 +13,7 @@ import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
 import { stillChanging } from './changes.js';
 import { type Comparison, changesMode, type Difference } from './comparison.js';
+import { topOf } from './ignored.js';
 import { type Plan, planFor, type Step } from './plan.js';
 import { REVIEW_OPTIONS, Review, someOf } from './review.js';
 import type { Applied, ApplyOptions } from './types.js';
@@ -27,14 +28,9 @@ export function readApplyOptions(options: ApplyOptions | undefined): ApplyOption
 
 /** Whether `only` covers a path. One that `changes` gave means itself, even if it reads as a glob. */
 function chooserOf(only: readonly string[], known: ReadonlySet<string>): (path: string) => boolean {
-  const exact = only.filter((path) => known.has(path));
-  const paths = new Set(exact);
+  const exact = new Set(only.filter((path) => known.has(path)));
   const covers = coverOf(only.filter((path) => !known.has(path)));
-  return (path) => {
-    for (let end = path.length; end > 0; end = path.lastIndexOf('/', end - 1))
-      if (paths.has(path.slice(0, end))) return true;
-    return covers(path);
-  };
+  return (path) => topOf(exact, path) !== undefined || covers(path);
 }
 
 /** The ignored changes that `only` names. A glob that merely covers one does not. */
@@ -43,7 +39,7 @@ function* namedIgnored(comparison: Comparison, only: readonly string[]): Task<Di
   const tops = [...new Set(changed.map(({ top }) => top))];
   const naming = only
     .map((path) => path.replace(/^\.?\/+|\/+$/g, ''))
-    .filter((path) => tops.some((top) => `${path}/`.startsWith(`${top}/`)));
+    .filter((path) => tops.some((top) => isAtOrBeneath(path, top)));
   const isChosen = chooserOf(naming, new Set([...tops, ...changed.map(({ path }) => path)]));
   return yield* comparison.promote(changed.filter(({ path }) => isChosen(path)));
 }

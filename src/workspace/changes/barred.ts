@@ -70,8 +70,6 @@ function* destinationsOf(baseline: Baseline, source: SourceTree, path: string, t
   return ends.includes(undefined) ? undefined : (ends as string[]);
 }
 
-const keyOf = (path: string): string => path.split('/').map(plainName).join('/');
-
 /** Whether a path lies in a git directory of the source, or would help to make one. */
 function* inGitDirectories(source: Guard, written: Entries, others: string[]) {
   const above = directoriesAbove([
@@ -86,7 +84,7 @@ function* inGitDirectories(source: Guard, written: Entries, others: string[]) {
     const entries = failed(listing)
       ? []
       : listing.names.map((name, at) => [name, listing.types[at]]);
-    const key = keyOf(directories[i] as string);
+    const key = plainName(directories[i] as string);
     present.set(key, [...(present.get(key) ?? []), ...(entries as Entries)]);
   }
   // Deletions are left aside, since an apply may be cut short before it comes to them.
@@ -96,13 +94,13 @@ function* inGitDirectories(source: Guard, written: Entries, others: string[]) {
     ...directoriesAbove(written.map(([each]) => each)).map((each) => [each, 'd']),
   ] as Entries) {
     const slash = path.lastIndexOf('/');
-    planned.get(keyOf(path.slice(0, Math.max(slash, 0))))?.push([path.slice(slash + 1), type]);
+    planned.get(plainName(path.slice(0, Math.max(slash, 0))))?.push([path.slice(slash + 1), type]);
   }
   const among = (all: Map<string, Entries>): Set<string> =>
     new Set([...all].filter(([, entries]) => mayBeGitDirectory(entries)).map(([key]) => key));
   const [existing, coming] = [among(present), among(planned)];
   return (path: string): boolean => {
-    const names = keyOf(path).split('/');
+    const names = plainName(path).split('/');
     return [...names, undefined].some((next, depth) => {
       const directory = names.slice(0, depth).join('/');
       return existing.has(directory) || (coming.has(directory) && isGitDirectoryPart(next ?? ''));

@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import { plainName } from '../../git/names.js';
 import { pathFrom, withSlashes } from '../../guard/spelling.js';
+import { isAtOrBeneath } from '../../tree/entry.js';
 import type { Leaf } from '../../tree/hash.js';
 import type { Baseline } from '../inputs/baseline.js';
 import { scopeOf } from '../manifest/manifest.js';
@@ -48,14 +49,6 @@ const listed = scopeOf({ deny: SENSITIVE });
 
 type Link = Pick<Leaf, 'path' | 'target'>;
 
-function plain(path: string): string {
-  return path.split('/').map(plainName).join('/');
-}
-
-function isAtOrBeneath(path: string, top: string): boolean {
-  return top === '' || path === top || path.startsWith(`${top}/`);
-}
-
 /** Whether a link of this name would decide what a listed name beneath it stands for. */
 function leadsToListed(path: string): boolean {
   return listed.at(path).ruleMissingFrom(listed.unmatched) !== undefined;
@@ -70,7 +63,7 @@ function destinationOf(
     ? source && pathFrom(source, target)
     : posix.join(posix.dirname(path), target);
   if (inner === undefined || /^\.\.(?:\/|$)/.test(inner)) return undefined;
-  return plain(withSlashes(inner).replace(/^\.$|\/$/, ''));
+  return plainName(withSlashes(inner).replace(/^\.$|\/$/, ''));
 }
 
 /** `autoRun` is what git's configuration names, and `others` are leaves besides the baseline's. */
@@ -79,7 +72,7 @@ export function sensitiveIn(
   autoRun: readonly string[],
   others: Iterable<Link | undefined>,
 ): (path: string, isLink: boolean) => boolean {
-  const named = new Set(autoRun.map(plain));
+  const named = new Set(autoRun.map(plainName));
   // The input may itself be such a file or directory. Names further up say nothing about it.
   const { from: source = '', type } = baseline.pin;
   const top = listed.at(
@@ -89,7 +82,7 @@ export function sensitiveIn(
       .join('/'),
   );
   const isSensitive = (spelled: string, isLink: boolean): boolean => {
-    const path = plain(spelled);
+    const path = plainName(spelled);
     if (top.at(path).denied || (isLink && leadsToListed(path))) return true;
     return [...named].some(
       (each) => isAtOrBeneath(path, each) || (isLink && isAtOrBeneath(each, path)),
@@ -101,7 +94,7 @@ export function sensitiveIn(
   for (let round = 0, size = -1; round < MOST_LINKS && named.size > size; round++) {
     size = named.size;
     for (const link of links) {
-      const from = plain(link.path);
+      const from = plainName(link.path);
       const to = isSensitive(from, true)
         ? destinationOf(link, baseline.pin.origin?.path)
         : undefined;

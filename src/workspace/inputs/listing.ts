@@ -11,7 +11,7 @@ import * as direct from '../../guard/direct.js';
 import type { Scope } from '../../guard/scope.js';
 import { under } from '../../guard/spelling.js';
 import { runAsync, settled, type Task } from '../../native/task.js';
-import { joinPaths } from '../../tree/entry.js';
+import { isAtOrBeneath, joinPaths } from '../../tree/entry.js';
 import { type Measured, measure } from '../../tree/hash.js';
 import { type LevelEntry, walkByLevel } from '../../tree/levels.js';
 import { Pace } from '../../tree/pace.js';
@@ -117,7 +117,7 @@ export class SourceListing {
   }
 
   #isInGitDir(path: string): boolean {
-    return this.gitDirs.some((top) => `${path}/`.startsWith(`${top}/`));
+    return this.gitDirs.some((top) => isAtOrBeneath(path, top));
   }
 
   /** What is ignored may be another user's, as a database's files are. */

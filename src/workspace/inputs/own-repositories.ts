@@ -1,8 +1,7 @@
 import { isInDotGit, plainName } from '../../git/names.js';
+import { isAtOrBeneath } from '../../tree/entry.js';
 import { pinnedGitDirs } from '../manifest/manifest.js';
 import type { RunDirectory } from '../run/directory.js';
-
-const plain = (path: string): string => `${path.split('/').map(plainName).join('/')}/`;
 
 /** Whether a path lies in a `.git` that the run itself made, and no rule of the manifest protects it. */
 export function isInOwnRepository(
@@ -13,5 +12,5 @@ export function isInOwnRepository(
   // A pin of format 1 does not say which repositories it came with.
   const unknown = Object.entries(manifest.inputs).filter(([, { repositories }]) => !repositories);
   const pinned = [...pinnedGitDirs(manifest), ...unknown.map(([name]) => `work/${name}`)];
-  return !pinned.some((top) => plain(path).startsWith(plain(top)));
+  return !pinned.some((top) => isAtOrBeneath(plainName(path), plainName(top)));
 }

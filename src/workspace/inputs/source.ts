@@ -10,12 +10,12 @@ import type { Scope } from '../../guard/scope.js';
 import { isWithin, pathFrom, under, withSlashes } from '../../guard/spelling.js';
 import { realPathOf } from '../../guard/trusted.js';
 import { runAsync, type Task } from '../../native/task.js';
+import { isAtOrBeneath } from '../../tree/entry.js';
 import type { EntryFilter } from '../../tree/survey.js';
 import { invalidManifest } from '../manifest/schema.js';
 import type { Input, PinnedInput } from '../manifest/types.js';
 
 export class SourceTree {
-  /** Paths in it, each with a slash at its end. */
   readonly #ours: string[];
 
   /**
@@ -28,7 +28,7 @@ export class SourceTree {
     readonly hidden: readonly string[],
     readonly isArchive = false,
   ) {
-    this.#ours = hidden.flatMap((each) => this.pathOf(each) ?? []).map((each) => `${each}/`);
+    this.#ours = hidden.flatMap((each) => this.pathOf(each) ?? []);
   }
 
   get real(): string {
@@ -43,7 +43,7 @@ export class SourceTree {
 
   /** Whether a path lies in the workspaces directory or the store. */
   isOurs(path: string): boolean {
-    return this.#ours.some((top) => `${path}/`.startsWith(top));
+    return this.#ours.some((top) => isAtOrBeneath(path, top));
   }
 
   *origin(): Task<NonNullable<PinnedInput['origin']>> {
