@@ -7,6 +7,7 @@ import { writeCommonJs } from './build/commonjs.js';
 import { writeDeclarations } from './build/declarations.js';
 import { licencesOf } from './build/licences.js';
 import { mainEntryInOneChunk } from './build/one-chunk.js';
+import { bundleForRequire, englishOnly, minifyPackages } from './build/shrink.js';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const entries = Object.values(manifest.exports).filter((entry) => entry.import);
@@ -26,7 +27,7 @@ const { metafile } = await build({
   outdir: 'dist',
   chunkNames: '[name]-[hash]',
   inject: ['scripts/build/built-ins.js'],
-  plugins: [mainEntryInOneChunk],
+  plugins: [mainEntryInOneChunk, englishOnly],
   bundle: true,
   splitting: true,
   format: 'esm',
@@ -39,12 +40,16 @@ const { metafile } = await build({
   metafile: true,
   logLevel: 'warning',
 });
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(metafile));
+minifyPackages(metafile, banner);
+const { outputs } = bundleForRequire('minimatch', 'dist/minimatch.cjs');
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf({ ...metafile.outputs, ...outputs }));
 writeCommonJs(
   [...entries.map((entry) => posix.normalize(entry.import.default)), 'dist/decompress-worker.js'],
   metafile,
   banner,
 );
+
+copyFileSync('dist/minimatch.cjs', 'dist/cjs/minimatch.cjs');
 
 // The condition is never true, but a tracer cannot know that, and so follows the import.
 copyFileSync('src/native/for-tracers.cjs', 'dist/for-tracers.cjs');

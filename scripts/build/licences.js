@@ -21,7 +21,7 @@ function notice(directory) {
 }
 
 /** The notices of every package that has code in the outputs of an esbuild metafile. */
-export function licencesOf({ outputs }) {
+export function licencesOf(outputs) {
   const inputs = Object.values(outputs).flatMap((output) => Object.keys(output.inputs));
   const notices = [...new Set(inputs.flatMap(packagesIn))].sort().map(notice);
   const heading = 'The files in this directory include code from these packages.';

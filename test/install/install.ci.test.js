@@ -106,10 +106,11 @@ test('npx rootguard mcp serves a directory', async () => {
 
 test('each package that is bundled has its licence beside it', () => {
   const dist = join(installed(tarball), 'node_modules/rootguard/dist');
-  const files = fs.readdirSync(dist, { recursive: true }).filter((path) => path.endsWith('.js'));
-  const code = files.map((path) => fs.readFileSync(join(dist, path), 'utf8')).join('\n');
-  const marks = code.matchAll(/^\/\/ .*node_modules\/((?:@[^/]+\/)?[^/]+)/gm);
-  const bundled = new Set([...marks].map(([, name]) => name));
+  const { devDependencies } = JSON.parse(fs.readFileSync('package.json', 'utf8'));
+  const imports = run('.', 'git', 'grep', '--no-index', '-hE', "(from |import\\()'[@a-z]", 'src');
+  const bundled = Object.keys(devDependencies).filter(
+    (name) => new RegExp(`'${name}['/]`).test(imports) && !name.startsWith('@aws-sdk/'),
+  );
   const licences = fs.readFileSync(join(dist, 'THIRD-PARTY-LICENSES.txt'), 'utf8');
   expect(bundled).toContain('zod');
   for (const name of [...bundled, 'ajv']) expect(licences).toContain(`\n${name} (`);
