@@ -17,7 +17,8 @@ export function writeCommonJs(entries, { outputs }, banner) {
       banner: `'use strict';${OWN_URL}`,
       define: { 'import.meta.url': 'ownUrl' },
       supported: { 'dynamic-import': false },
-      minifyWhitespace: true,
+      minify: true,
+      keepNames: true,
     });
     const copy = file.replace('dist/', 'dist/cjs/');
     mkdirSync(dirname(copy), { recursive: true });
