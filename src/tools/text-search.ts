@@ -7,7 +7,7 @@ import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
 import { pathFrom, withSlashes } from '../guard/spelling.js';
-import type { Task } from '../native/task.js';
+import { breathe, type Task } from '../native/task.js';
 import { checkedEncoding } from '../text/form.js';
 import { sieveOf } from '../text/sieve.js';
 import type { Directories, Place } from './directories.js';
@@ -93,8 +93,11 @@ class Search {
     while (!matches.page.isFull) {
       const reads = yield* reader.next();
       if (!reads) break;
+      if (reads.length === 0) continue;
+      // Batches that were read ahead arrive without a turn of the event loop.
+      yield* breathe();
       const searching = this.#searchEach(reads, reader, files);
-      yield* selection.needsClock && reads.length > 0 ? interruptible(searching) : searching;
+      yield* selection.needsClock ? interruptible(searching) : searching;
     }
     return this.#result(files);
   }
