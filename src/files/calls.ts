@@ -3,7 +3,7 @@
 
 import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
-import { checkedEncoding, decode, encode } from '../text/form.js';
+import { checkedEncoding, decode } from '../text/form.js';
 import type { Edit } from '../text/splice.js';
 import type { ContentOrFile } from './content.js';
 import { type Edited, type EditOptions, editFile } from './edit.js';
@@ -39,11 +39,10 @@ export function* write(
   source: ContentOrFile,
   options: WriteOptions,
 ): Task<{ version: string }> {
-  const encoding = yield* checkedEncoding(asInNode(options.encoding));
-  const data = encoding ? yield* encode(source as string, encoding, path) : source;
+  const how = { ...options, encoding: asInNode(options.encoding) };
   // A version that `read` took from a look-alike belongs to that file.
   const exact = typeof options.ifVersion === 'string' ? yield* exactPath(guard, path) : path;
-  return { version: (yield* writeAtomic(guard, exact, data, options)).version };
+  return { version: (yield* writeAtomic(guard, exact, source, how)).version };
 }
 
 export function edit(

@@ -7,6 +7,7 @@ import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { Route } from '../guard/route.js';
 import type { Task } from '../native/task.js';
+import { checkedEncoding, encode } from '../text/form.js';
 import { type ContentOrFile, eachChunk, toSource } from './content.js';
 import { Draft } from './draft.js';
 import { sweepLeftovers } from './leftovers.js';
@@ -30,7 +31,7 @@ export interface WriteOptions {
   encoding?: string | undefined;
 }
 
-interface Replacing extends Omit<WriteOptions, 'encoding'>, LockOptions {
+interface Replacing extends WriteOptions, LockOptions {
   /** The exact mode of the result, whatever the file had. A read-only file is replaced too. */
   forceMode?: number | undefined;
 }
@@ -137,6 +138,19 @@ function* replace(
   }
 }
 
+/** Text is encoded here, in its turn, since loading an encoding would let later writes overtake it. */
+function* replaceWithBytes(
+  guard: Guard,
+  route: Route,
+  data: Buffer | string,
+  options: Replacing,
+): Task<Written> {
+  const encoding = yield* checkedEncoding(options.encoding);
+  const bytes = encoding ? yield* encode(data as string, encoding, route.path) : (data as Buffer);
+  checkSize(bytes.length, route, options);
+  return yield* replace(guard, route, bytes, options);
+}
+
 /** Runs the changes that this thread asks for under one path in the order of asking. */
 export function inOrder<T>(guard: Guard, route: Route, work: (waited: number) => Task<T>): Task<T> {
   // A path with ".." in it has no clean form until it has been followed.
@@ -154,8 +168,10 @@ export function* writeAtomic(
   const route = new Route(guard, 'write', 'open', path);
   // A stream may take any time, so it is not queued, where it would hold up others.
   if (!Buffer.isBuffer(source)) return yield* replace(guard, route, source, options);
-  checkSize(source.length, route, options);
   return yield* inOrder(guard, route, (waited) =>
-    replace(guard, route, source, { ...options, waited }),
+    replaceWithBytes(guard, route, options.encoding === undefined ? source : (data as string), {
+      ...options,
+      waited,
+    }),
   );
 }

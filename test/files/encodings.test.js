@@ -135,6 +135,12 @@ test.for([
   expect(await root.write('a', data, { encoding })).toEqual({ version });
 });
 
+test('a write with an encoding keeps its place among the calls', async () => {
+  const { root } = setUp();
+  await Promise.all([root.write('a', 'first', { encoding: 'gbk' }), root.write('a', 'second')]);
+  expect((await root.read('a', 'utf8')).data).toBe('second');
+});
+
 test('a read that would garble the text is refused', async () => {
   const { root } = setUp({ latin: latin1('ação'), wide: utf16('\ufeffa') });
   expect(await failureOf(() => root.read('latin', 'utf8'))).toMatchObject(namesEncoding);
