@@ -5,8 +5,7 @@ import { type AnyFlags, bitsOf } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { temporaryName } from '../guard/temporary.js';
-import { toNative } from '../native/names.js';
-import { Flag, Op } from '../native/table.js';
+import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { copyEntries } from './copy.js';
 import { errorOf } from './each.js';
@@ -28,8 +27,8 @@ function* copyChunks(file: OpenFile, to: Guard, dest: string, counter: ByteCount
     }),
   );
   // The umask has no say in a copy. A disk without modes or times refuses, which is no error.
-  yield [Op.chmod, to.handle, toNative(dest), 0, mode];
-  yield [Op.utimes, to.handle, toNative(dest), 0, atimeMs / 1e3, mtimeMs / 1e3];
+  yield* direct.chmod(to, dest, mode).attempt();
+  yield* direct.utimes(to, dest, { atime: atimeMs / 1e3, mtime: mtimeMs / 1e3 }).attempt();
 }
 
 /** Copies one file a chunk at a time. False if it has gone. `flags` are conditions on the source. */

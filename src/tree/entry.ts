@@ -1,16 +1,14 @@
 // Calls on one entry of a tree. Its path is clean, and no link is followed along it.
 import { systemError } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { describeLink } from '../guard/link-type.js';
 import type { EntryType } from '../guard/listing.js';
-import { isMissing } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
 import { within } from '../guard/within.js';
-import { toNative } from '../native/names.js';
-import { latest } from '../native/stats.js';
-import { Flag, isLink, Op, type Result } from '../native/table.js';
+import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { errorOf, hasFailed } from './each.js';
 
 const OWNER = 0o700;
 
@@ -30,10 +28,9 @@ export function isExecutable({ mode }: { mode: number }): boolean {
 
 /** The type of what lies at a clean path, if it can be reached through no link. */
 export function* typeAt(guard: Guard, path: string): Task<EntryType | undefined> {
-  const result: Result = yield [Op.stat, guard.handle, toNative(path), Flag.Itself];
-  if (isLink(result) || isMissing(result)) return undefined;
-  if (hasFailed(result)) throw errorOf(result, 'lstat', guard, path);
-  const stats = latest().stats();
+  const stats = yield* direct.stat(guard, path, { noFollow: true }).attempt();
+  if (failed(stats) && (stats.isLink || stats.isMissing)) return undefined;
+  if (failed(stats)) throw stats.toError();
   if (stats.isSymbolicLink()) return 'l';
   return stats.isDirectory() ? 'd' : stats.isFile() ? 'f' : '?';
 }
@@ -43,11 +40,11 @@ export function* reclaimAlong(guard: Guard, path: string): Task<void> {
   let above = '';
   for (const name of path.split('/')) {
     above = joinPaths(above, name);
-    const flags = Flag.Directory | Flag.SameMount;
-    if ((yield [Op.stat, guard.handle, toNative(above), flags]) !== 0) return;
-    const { mode } = latest().stats();
-    if ((mode & OWNER) !== OWNER)
-      yield [Op.chmod, guard.handle, toNative(above), flags, mode | OWNER];
+    const flags = { directory: true, sameMount: true };
+    const stats = yield* direct.stat(guard, above, flags).attempt();
+    if (failed(stats)) return;
+    if ((stats.mode & OWNER) !== OWNER)
+      yield* direct.chmod(guard, above, stats.mode | OWNER, flags).attempt();
   }
 }
 
@@ -63,7 +60,5 @@ export function inDirectory<T>(guard: Guard, path: string, use: (top: Guard) => 
 /** Makes a link that says `target`, wherever that leads. */
 export function* makeLink(guard: Guard, path: string, target: string): Task<void> {
   const [kind] = yield* describeLink(new Route(guard, 'peek', 'symlink', path), target, undefined);
-  const says = toNative(target);
-  const made: Result = yield [Op.symlink, guard.handle, toNative(path), kind, 0, 0, says];
-  if (hasFailed(made)) throw errorOf(made, 'symlink', guard, path);
+  yield* direct.symlink(guard, path, target, { toDirectory: kind === Flag.Directory }).run();
 }

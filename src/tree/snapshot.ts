@@ -34,7 +34,7 @@ export interface NodeChange {
 
 export const EMPTY_TREE: DirectoryNode = { type: 'd', mode: 0o700, children: new Map() };
 
-export function childrenOf(node: TreeNode | undefined): ReadonlyMap<string, TreeNode> {
+function childrenOf(node: TreeNode | undefined): ReadonlyMap<string, TreeNode> {
   return (node?.type === 'd' ? node : EMPTY_TREE).children;
 }
 

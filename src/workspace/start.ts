@@ -5,6 +5,7 @@ import { hasCode, RootguardError } from '../errors.js';
 import { mkdir } from '../guard/entries.js';
 import type { Guard } from '../guard/guard.js';
 import { runAsync } from '../native/task.js';
+import { ANYTHING } from '../options.js';
 import { typeAt } from '../tree/entry.js';
 import { flushTree } from '../tree/flush.js';
 import { indexCopies } from './changes/comparison.js';
@@ -214,7 +215,7 @@ export async function resume(
   idOrRef: string,
   options: ResumeOptions,
 ): Promise<Workspace> {
-  checkWatch(options, 'resume', ['authorize']);
+  checkWatch(options, 'resume', { authorize: ANYTHING });
   if (typeof options?.authorize !== 'function') {
     const message =
       'resume needs { authorize }, a function that is given the manifest and returns true if the run may go on.';

@@ -1,7 +1,7 @@
 // A run in the hands of its controller.
 import { hasCode } from '../errors.js';
 import { Guard } from '../guard/guard.js';
-import { invalidOption, kind, readOptions, SIGNAL } from '../options.js';
+import { ANYTHING, FUNCTION, invalidOption, kind, readOptions, SIGNAL } from '../options.js';
 import { Root } from '../root.js';
 import type {
   Command,
@@ -156,9 +156,7 @@ export class Workspace {
 
   /** Checks the inputs and the outputs, stores the outputs, and ends the run. */
   async deliver(options: DeliverOptions = {}): Promise<Delivery> {
-    checkWatch(options, 'deliver', ['verify', 'currentVersions']);
-    if (options.verify !== undefined && typeof options.verify !== 'function')
-      throw invalidOption('verify', 'a function');
+    checkWatch(options, 'deliver', { verify: FUNCTION, currentVersions: ANYTHING });
     const lifecycle = this.#lifecycle;
     const verify = options.verify && withCommands(options.verify, this.#run, this.#commands);
     const stored = await lifecycle.delivering((claim, queue) =>

@@ -81,7 +81,7 @@ export class Journal {
   #stamped(event: Happening): RunEvent {
     const ms = Date.now();
     if (ms !== this.#time.ms) this.#time = { ms, iso: isoTime(ms) };
-    return { at: this.#time.iso, ...shortened(event) };
+    return Object.assign({ at: this.#time.iso }, shortened(event));
   }
 
   add(event: Happening): void {
@@ -96,8 +96,7 @@ export class Journal {
     }, WAIT_MS).unref();
     const isLarge = this.#file !== undefined && this.#file.size > this.#file.boundAt;
     const isQuick = this.#pending.length === 1 && this.#turns.isIdle && !isLarge;
-    if (isQuick && this.#writtenAtOnce++ < WRITTEN_AT_ONCE)
-      runSync(this.#flush());
+    if (isQuick && this.#writtenAtOnce++ < WRITTEN_AT_ONCE) runSync(this.#flush());
     else unflushed.add(this);
   }
 

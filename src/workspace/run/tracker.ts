@@ -1,5 +1,5 @@
 import { RootguardError } from '../../errors.js';
-import { ANYTHING, FUNCTION, readOptions, SIGNAL } from '../../options.js';
+import { FUNCTION, type Kind, readOptions, SIGNAL } from '../../options.js';
 import { totalSize } from '../../tree/hash.js';
 import type { PinnedManifest } from '../manifest/types.js';
 import type { ProgressEvent, Watch } from './types.js';
@@ -12,9 +12,12 @@ export const UNLIMITED: Limits = { maxBytes: Infinity, maxEntries: Infinity };
 export const WATCH = { signal: SIGNAL, onProgress: FUNCTION };
 
 /** Checks the options of a long call, which are `Watch` and `others`. */
-export function checkWatch(options: Watch | undefined, where: string, others: string[] = []): void {
-  const kinds = Object.fromEntries(others.map((name) => [name, ANYTHING]));
-  readOptions(options, { ...kinds, ...WATCH }, where).signal?.throwIfAborted();
+export function checkWatch(
+  options: Watch | undefined,
+  where: string,
+  others?: Record<string, Kind>,
+): void {
+  readOptions(options, { ...others, ...WATCH }, where).signal?.throwIfAborted();
 }
 
 /** Counts one phase of a long call: it enforces the limits, reports progress and notices an abort. */
