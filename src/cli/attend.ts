@@ -29,7 +29,7 @@ export interface Ending {
 
 export const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-export function exitCodeOf(signal: NodeJS.Signals): number {
+function exitCodeOf(signal: NodeJS.Signals): number {
   return 128 + signals[signal];
 }
 
@@ -55,12 +55,11 @@ type Started = [child: Command, finish: () => Promise<unknown>];
 
 function startOnTerminal(sandbox: Sandbox, argv: string[], { cwd, output }: Attendance): Started {
   const screen = streamOf(output);
-  const { TERM = 'xterm', COLORTERM } = process.env;
   const takeBack = lendTerminal(screen);
   try {
     const child = sandbox.spawn(argv[0] as string, argv.slice(1), {
       cwd,
-      env: { TERM, COLORTERM },
+      env: { COLORTERM: process.env.COLORTERM },
       tty: sizeOf(screen),
       stdio: [0, output, 'ignore'],
     });

@@ -5,8 +5,8 @@ import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { isPublic } from '../../src/sandbox/proxy/addresses.ts';
-import { HostList, parseAuthority } from '../../src/sandbox/proxy/hosts.ts';
-import { checkNetwork, HostProxy } from '../../src/sandbox/proxy/index.ts';
+import { checkNetwork, HostList, parseAuthority } from '../../src/sandbox/proxy/hosts.ts';
+import { HostProxy } from '../../src/sandbox/proxy/index.ts';
 import { listening, site } from './servers.js';
 
 afterEach(() => {

@@ -11,7 +11,7 @@ import {
   unnamedFiles,
 } from './processes.js';
 
-export { checkLimits, type LimitName, type Limits } from './options.js';
+export type { LimitName } from './options.js';
 
 /** A sandbox, for as long as it may have processes. */
 export interface Member {

@@ -14,8 +14,6 @@ import { proxyEnvironment } from './environment.js';
 import { entryFor, HostList, parseAuthority, type Target } from './hosts.js';
 import { askUpstream, tunnelThrough, upstreamFor } from './upstream.js';
 
-export { checkNetwork, type Network } from './hosts.js';
-
 export interface ProxyOptions {
   /** Connects to a port on the sandbox's own loopback. Rejects unless a command listens there. */
   connectInside(port: number): Promise<Duplex>;

@@ -5,7 +5,7 @@ import type { Socket } from 'node:net';
 import { unescape as percentDecoded } from 'node:querystring';
 import { getProxyForUrl } from 'proxy-from-env';
 import { isLoopback } from './addresses.js';
-import { authorityOf, type Target } from './hosts.js';
+import { authorityOf, isAddress, type Target } from './hosts.js';
 
 export function upstreamFor(scheme: 'http' | 'https', target: Target): URL | undefined {
   if (isLoopback(target.host)) return undefined;
@@ -26,7 +26,7 @@ export function askUpstream(upstream: URL, options: RequestOptions): ClientReque
   const host = hostname.replace(/^\[|\]$/g, '');
   const { request } = protocol === 'https:' ? process.getBuiltinModule('node:https') : http;
   // Node would otherwise check the proxy's certificate against the Host header.
-  const servername = /^[\d.]+$|:/.test(host) ? '' : host;
+  const servername = isAddress(host) ? '' : host;
   const credentials = Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64');
   const authorization = username ? { 'proxy-authorization': `Basic ${credentials}` } : {};
   const headers = { ...options.headers, ...authorization };
