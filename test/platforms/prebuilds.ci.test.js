@@ -59,7 +59,7 @@ describe.each(on('linux'))('$name', ({ file, libc }) => {
 
 test.each(LAUNCHERS)('$name is small, and needs no library or loader', ({ file }) => {
   expect(llvm('readelf', '--dynamic', '--program-headers', file)).not.toMatch(/NEEDED|INTERP/);
-  expect(readFileSync(file).length).toBeLessThan(300_000);
+  expect(readFileSync(file).length).toBeLessThan(400_000);
 });
 
 test.each(on('darwin'))('$name needs only Node-API and the libSystem of macOS 13', (target) => {

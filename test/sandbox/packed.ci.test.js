@@ -8,7 +8,7 @@ import { program } from '../support/programs.js';
 import { plant, scratch } from '../support/scratch.js';
 
 test.skipIf(!isLinux)(
-  "the README's run works as in Docker, with no other program",
+  "the guide's run works as in Docker, with no other program",
   { timeout: 300_000 },
   () => {
     const dir = plant(scratch(), { 'package.json': '{}', 'notes.txt': 'one\ntwo\n', bin: {} });
@@ -27,20 +27,20 @@ test.skipIf(!isLinux)(
     // Some package managers drop the execute bit.
     fs.chmodSync(join(installed, `prebuilds/linux-${process.arch}/rootguard-launcher`), 0o644);
 
-    const readme = fs.readFileSync(join(installed, 'README.md'), 'utf8');
-    plant(dir, { 'job.yaml': /```yaml\n(# job\.yaml.*?)```/s.exec(readme)[1] });
-    const script = /```sh\n(npx rootguard run job\.yaml.*?)```/s.exec(readme)[1];
+    const guide = fs.readFileSync('docs/cli.md', 'utf8');
+    plant(dir, { 'job.yaml': /```yaml\n(# job\.yaml.*?)```/s.exec(guide)[1] });
+    const script = /```sh\n(rootguard run job\.yaml.*?)```/s.exec(guide)[1];
     // Only the programs that the example names can be found.
     const which = (name) =>
       execFileSync('sh', ['-c', `command -v ${name}`], { encoding: 'utf8' }).trim();
     for (const name of ['node', 'sh', 'wc'])
       fs.symlinkSync(fs.realpathSync(which(name)), join(dir, 'bin', name));
     const env = { PATH: join(dir, 'bin'), HOME: dir };
-    const npx = `npx() { shift; "${installed}/dist/cli/main.js" "$@"; }`;
+    const alias = `rootguard() { "${installed}/dist/cli/main.js" "$@"; }`;
     const options = { cwd: dir, env, encoding: 'utf8', stdio: 'pipe' };
     const output = execFileSync(
       program('as-in-docker'),
-      ['/bin/sh', '-ec', `${npx}\n${script}`],
+      ['/bin/sh', '-ec', `${alias}\n${script}`],
       options,
     );
     expect(output).toContain('2 inputs/notes.txt');

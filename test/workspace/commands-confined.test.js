@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { createServer } from 'node:net';
@@ -5,15 +6,23 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { BACKENDS, finished, startRun, trying, useBackend } from '../sandbox/running.js';
 import { isLinux } from '../support/platform.js';
-import { failureOf, plant, snapshot } from '../support/scratch.js';
+import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';
 
-const GIT = { '.git/config': 'kept', 'deep/er/.git': 'gitdir: elsewhere', 'a.txt': 'a' };
+/** A run on a repository that has another inside it. */
+function startRunOnRepositories() {
+  const from = plant(scratch(), { 'a.txt': 'a', 'deep/er/b.txt': 'b' });
+  const commit = 'git -c user.name=t -c user.email=t@example.com commit -qm first';
+  const script = `git init -q --template= && git add ./*.txt && ${commit}`;
+  for (const cwd of [from, join(from, 'deep/er')]) execFileSync('sh', ['-c', script], { cwd });
+  const inputs = { 'order.json': { data: '{}' }, repo: { from, editable: true } };
+  return startRun({}, { inputs });
+}
 
 describe.each(BACKENDS)('under %s, a command cannot', (backend) => {
   useBackend(backend);
 
   test('change what is pinned or protected, while the controller saves progress', async () => {
-    const { ws, sh, dir } = await startRun(GIT);
+    const { ws, sh, dir } = await startRunOnRepositories();
     const before = ['inputs', 'work/repo'].map((name) => snapshot(join(dir, name)));
     const manifest = fs.readFileSync(join(dir, 'manifest.json'), 'utf8');
     const attempts = [
@@ -21,7 +30,7 @@ describe.each(BACKENDS)('under %s, a command cannot', (backend) => {
         'inputs/order.json',
         'manifest.json',
         'work/repo/.git/config',
-        'work/repo/deep/er/.git',
+        'work/repo/deep/er/.git/config',
       ].flatMap((it) => [`echo x >>${it}`, `chmod 777 ${it}`, `rm -f ${it}`, `ln ${it} work/l`]),
       ...['inputs', 'work/repo/.git', 'work/repo/deep', 'work/repo', 'work'].map(
         (it) => `perl -e 'rename "${it}", "${it}2" or die'`,
@@ -133,7 +142,8 @@ describe.each(BACKENDS)('under %s, the manifest decides', (backend) => {
   });
 
   test('for names in any script, or in none', async () => {
-    const { sh, dir } = await startRun({ '日記 "x"\n--bind/.git/config': 'kept' });
+    const { sh, dir } = await startRun({}, { readOnly: ['.git'] });
+    plant(dir, { 'work/repo/日記 "x"\n--bind/.git/config': 'kept' });
     const raw = Buffer.concat([
       Buffer.from(`${dir}/work/repo/`),
       Buffer.of(0xff),
@@ -146,11 +156,15 @@ describe.each(BACKENDS)('under %s, the manifest decides', (backend) => {
   });
 
   test('even when an earlier command closed the way to a protected entry', async () => {
-    const { sh, dir } = await startRun(GIT);
+    const { sh, dir } = await startRunOnRepositories();
+    const before = snapshot(join(dir, 'work/repo'));
     expect((await sh('chmod 0 work/repo/deep work/repo')).code).toBe(0);
-    const script = trying(['echo x >work/repo/.git/config', 'echo x >work/repo/deep/er/.git']);
+    const script = trying([
+      'echo x >work/repo/.git/config',
+      'echo x >work/repo/deep/er/.git/config',
+    ]);
     expect((await sh(`chmod 755 work/repo work/repo/deep; ${script}`)).stdout).toBe('done\n');
-    expect(snapshot(join(dir, 'work/repo'))).toMatchObject(GIT);
+    expect(snapshot(join(dir, 'work/repo'))).toEqual(before);
   });
 
   test('however many entries it protects, or else they are refused by name', async () => {

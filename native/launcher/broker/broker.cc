@@ -1,5 +1,6 @@
 #include "launcher/broker/broker.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -135,7 +136,9 @@ void answerCalls(const Policy* policy, const Fd& listener, pid_t server, uint16_
   for (;;) {
     seccomp_notif notice{};
     const bool hasCome = ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0;
-    while (isStopped) pause();
+    // Once the last confined process has ended, the kernel no longer waits for a call.
+    pollfd unused{listener.get(), 0, 0};
+    while (isStopped || (!hasCome && poll(&unused, 1, 0) > 0)) pause();
     if (!hasCome) continue;
     const Call call(listener.get(), notice);
     Status result = -ENOSYS;
