@@ -13,7 +13,7 @@ import { deadline } from './timeouts.js';
 
 /** The names of the errors that say that there is no such object, or that a condition failed. */
 export const ABSENT = ['NoSuchKey'];
-export const CONFLICT = [...ABSENT, 'PreconditionFailed', 'ConditionalRequestConflict'];
+const CONFLICT = [...ABSENT, 'PreconditionFailed', 'ConditionalRequestConflict'];
 
 /** Gives undefined if `request` fails with an error of one of these names. */
 export async function ignoring<T>(names: string[], request: Promise<T>): Promise<T | undefined> {
