@@ -4,7 +4,7 @@ import { mkdir, mkdirs, unlink } from '../guard/entries.js';
 import { type Failure, failed, orThrow } from '../guard/failure.js';
 import { bitsOf, type Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
-import { change, lookUp, reach, readlink, statIfPresent } from '../guard/metadata.js';
+import { change, lookUp, reach, readlink, routeToStat, statIfPresent } from '../guard/metadata.js';
 import { symlink } from '../guard/naming.js';
 import { isRefusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
@@ -133,7 +133,7 @@ class Copy {
   *#compare(source: string, dest: string): Task<[BigIntStats, BigIntStats | undefined]> {
     const flags = { noFollow: !this.settings.dereference };
     const look = (path: string, how: Flags): Task<BigIntStats | Failure> =>
-      lookUp(new Route(this.guard, 'read', how.noFollow ? 'lstat' : 'stat', path), how, true);
+      lookUp(routeToStat(this.guard, path, how), how, true);
     const from = yield* orThrow(
       look(source, { ...flags, singleLink: this.guard.hardLinks === 'deny' }),
     );

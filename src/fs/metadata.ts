@@ -8,6 +8,7 @@ import {
   lookUp,
   reach,
   realpath,
+  routeToStat,
   statfs,
   tryAccess,
   tryReadlink,
@@ -41,8 +42,7 @@ function* stat(
   mayBeMissing: boolean,
 ): Task<AnyStats | Failure | undefined> {
   if (mayBeMissing && path === '') return undefined;
-  const route = new Route(guard, 'read', flags.noFollow ? 'lstat' : 'stat', path);
-  const found = yield* lookUp(route, flags, bigint);
+  const found = yield* lookUp(routeToStat(guard, path, flags), flags, bigint);
   if (!mayBeMissing || !failed(found)) return found;
   // From Node 22, stat takes ENOTDIR for a missing entry too, but lstat does not.
   return (flags.noFollow || NODE < 22 ? found.code === 'ENOENT' : found.isMissing)

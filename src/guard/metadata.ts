@@ -7,8 +7,8 @@ import { latest, Records } from '../native/stats.js';
 import { Flag, isFailure, isLink, type LinkStop, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { type Change, operationOf } from './change.js';
-import { Failure, orThrow } from './failure.js';
-import { type AnyFlags, bitsOf } from './flags.js';
+import { Failure, failed, orThrow } from './failure.js';
+import { type AnyFlags, bitsOf, type Flags } from './flags.js';
 import type { Guard } from './guard.js';
 import { Route } from './route.js';
 import { under } from './spelling.js';
@@ -31,10 +31,6 @@ export type Volume = Record<(typeof VOLUME_FIELDS)[number], bigint>;
 /** Whether a result says that there is no such entry. */
 export function isMissing(result: Result): boolean {
   return isFailure(result) && (errorName(result) === 'ENOENT' || errorName(result) === 'ENOTDIR');
-}
-
-function routeToStat(guard: Guard, path: string, flags: number): Route {
-  return new Route(guard, 'read', flags & Flag.Itself ? 'lstat' : 'stat', path);
 }
 
 /** Follows a route to its end and gives the entry's stats. Failures are returned, refusals thrown. */
@@ -87,25 +83,20 @@ export function* trace(
   }
 }
 
-/** With `noFollow`, this is lstat. */
-export function* stat(guard: Guard, path: string, how?: AnyFlags): Task<Stats> {
-  const flags = bitsOf(how);
-  const route = routeToStat(guard, path, flags);
-  route.check(yield* route.attempt(Op.stat, flags));
-  return latest().stats();
+export function routeToStat(guard: Guard, path: string, flags: Flags): Route {
+  return new Route(guard, 'read', flags.noFollow ? 'lstat' : 'stat', path);
 }
 
-export function* statIfPresent(
-  guard: Guard,
-  path: string,
-  how?: AnyFlags,
-): Task<Stats | undefined> {
-  const flags = bitsOf(how);
-  const route = routeToStat(guard, path, flags);
-  const result = yield* route.attempt(Op.stat, flags);
-  if (isMissing(result)) return undefined;
-  route.check(result);
-  return latest().stats();
+/** With `noFollow`, this is lstat. */
+export function* stat(guard: Guard, path: string, flags: Flags = {}): Task<Stats> {
+  return yield* orThrow(lookUp(routeToStat(guard, path, flags), flags));
+}
+
+export function* statIfPresent(guard: Guard, path: string, flags: Flags = {}): Task<Stats | undefined> {
+  const found = yield* lookUp(routeToStat(guard, path, flags), flags);
+  if (!failed(found)) return found;
+  if (found.isMissing) return undefined;
+  throw found.toError();
 }
 
 export function* tryAccess(guard: Guard, path: string, mode: number): Task<Failure | undefined> {
