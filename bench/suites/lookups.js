@@ -1,13 +1,17 @@
-// stat as real programs call it: many at once, often in vain, through links, and in containers.
+// Calls as real programs make them: stat many at once, often in vain and through links, and whole
+// trees. Each runs on the plain disk and on a container's overlay.
 import nodeFs from 'node:fs';
 import { join } from 'node:path';
 import { openRoot } from 'rootguard';
-import { compare, TEN_RULES } from '../measure.js';
+import { compare, plantTree, TEN_RULES } from '../measure.js';
 import { onEachDisk } from '../projects.js';
 
 const AT_ONCE = 64;
 // Many names, so that nothing is gained by remembering one.
 const FILES = 512;
+
+const TREE_FILES = 20_000;
+const RECURSIVE = { recursive: true };
 
 const home = (i) => `.pnpm/package-${i % 32}@1.0.0/node_modules/package-${i % 32}`;
 const PATHS = {
@@ -22,6 +26,7 @@ const TARGETS = {
 };
 
 function plant(top) {
+  plantTree(join(top, 'work/tree'), TREE_FILES);
   const modules = join(top, 'work/node_modules');
   for (let i = 0; i < FILES; i++) {
     nodeFs.mkdirSync(join(modules, home(i), 'lib'), { recursive: true });
@@ -53,6 +58,23 @@ function formsOf(paths) {
   ];
 }
 
+async function* treeRows({ fs, path }, disk) {
+  const [tree, copy] = [join(path, 'work/tree'), join(path, 'work/copy')];
+  const row = (name, on, more) =>
+    compare({
+      work: `recursive ${name}, 20,000 files, ${disk}`,
+      target: 1.5,
+      ours: () => fs.promises[name](on, RECURSIVE),
+      peers: {
+        [`${name}Sync`]: () => nodeFs[`${name}Sync`](on, RECURSIVE),
+        [`promises.${name}`]: () => nodeFs.promises[name](on, RECURSIVE),
+      },
+      ...more,
+    });
+  yield row('readdir', tree);
+  yield row('rm', copy, { before: () => fs.cpSync(tree, copy, RECURSIVE), rounds: 3 });
+}
+
 export default async function* () {
   for await (const [disk, top] of onEachDisk(plant)) {
     const root = openRoot(top, TEN_RULES);
@@ -69,6 +91,7 @@ export default async function* () {
         });
       }
     }
+    yield* treeRows(root, disk);
     root.close();
   }
 }

@@ -92,7 +92,11 @@ export function* stat(guard: Guard, path: string, flags: Flags = {}): Task<Stats
   return yield* orThrow(lookUp(routeToStat(guard, path, flags), flags));
 }
 
-export function* statIfPresent(guard: Guard, path: string, flags: Flags = {}): Task<Stats | undefined> {
+export function* statIfPresent(
+  guard: Guard,
+  path: string,
+  flags: Flags = {},
+): Task<Stats | undefined> {
   const found = yield* lookUp(routeToStat(guard, path, flags), flags);
   if (!failed(found)) return found;
   if (found.isMissing) return undefined;

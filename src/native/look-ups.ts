@@ -6,10 +6,9 @@ import { type Handle, Op, type Request, type Result } from './table.js';
 
 const { setImmediate } = process.getBuiltinModule('node:timers');
 
-// The first few of a turn of the event loop are quicker alone, since most need no trip at all.
-const MOST_ALONE = 8;
-// Waking a thread costs the event loop as much as answering several look-ups itself.
-const WAKING_COUNTS_AS = 4;
+// Waking a thread costs the event loop as much as answering several look-ups from the kernel's
+// cache. So look-ups start alone until this many have needed the pool in one turn of the loop.
+const MOST_ALONE = 2;
 const PER_TRIP = 28;
 const MOST_SPARE = 16;
 
@@ -22,7 +21,7 @@ interface Trip {
 
 /** Each directory has trips of its own, so that a slow disk holds up no other root. */
 const filling = new Map<Handle | undefined, Trip>();
-let startedThisTurn = 0;
+let tripsThisTurn = 0;
 const spareRecords: Records[] = [];
 
 /** Whether a request only looks at a name, and so is brief and can be made in any order. */
@@ -38,10 +37,9 @@ export function startAlone(resume: Resume, request: Request): Result | undefined
 
 /** Like `startAlone`, but in a burst the request waits for others until the turn ends. */
 export function startLookUp(resume: Resume, request: Request): Result | undefined {
-  if (startedThisTurn++ === 0) setImmediate(endTurn);
-  if (startedThisTurn <= MOST_ALONE) {
+  if (tripsThisTurn < MOST_ALONE) {
     const result = startAlone(resume, request);
-    if (result === undefined) startedThisTurn += WAKING_COUNTS_AS - 1;
+    if (result === undefined && tripsThisTurn++ === 0) setImmediate(endTurn);
     return result;
   }
   const directory = request[1];
@@ -59,7 +57,7 @@ export function startLookUp(resume: Resume, request: Request): Result | undefine
 }
 
 function endTurn(): void {
-  startedThisTurn = 0;
+  tripsThisTurn = 0;
   for (const trip of filling.values()) send(trip);
   filling.clear();
 }

@@ -3,8 +3,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { execFileSync } from 'node:child_process';
 import nodeFs from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { setUp } from '../support/scratch.js';
+
+// Otherwise the kernel's cache would answer most of them on the event loop.
+beforeEach(() => void vi.stubEnv('ROOTGUARD_BACKEND', 'pool'));
+afterEach(() => vi.unstubAllEnvs());
 
 const COUNT = 100;
 const each = (make) => Array.from({ length: COUNT }, (_, i) => make(i));
