@@ -12,9 +12,8 @@
 using namespace rootguard::launcher;
 
 // The linker sends the broker's ioctl here, so that this thread counts as a caller that waits.
-extern "C" int __wrap_ioctl(int, unsigned long, ...) {
-  return 0;
-}  // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" int __wrap_ioctl(int, unsigned long, ...) { return 0; }
 
 namespace {
 

@@ -42,8 +42,8 @@ static void* rewrite(void* unused) {
 static void* swap(void* unused) {
   for (const int protected = open("c/file", O_PATH);;) {
     const int own = open("free/file", O_RDONLY);
-    dup2(own, kSwapped);
-    close(own);
+    if (protected < 0) exit(1);
+    if (own >= 0) dup2(own, kSwapped), close(own);
     renameat2(AT_FDCWD, "a", AT_FDCWD, "b", RENAME_EXCHANGE);
     dup2(protected, kSwapped);
     renameat2(AT_FDCWD, "a", AT_FDCWD, "b", RENAME_EXCHANGE);
@@ -73,6 +73,7 @@ static int lost(int result) {
 
 static int withSocket(int isServer) {
   const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+  if (fd < 0) exit(1);
   const int result = isServer ? made(bind(fd, (struct sockaddr*)&bound, sizeof bound))
                               : connect(fd, (struct sockaddr*)&served, sizeof served);
   close(fd);
@@ -118,6 +119,7 @@ int main(int argc, char** argv) {
   inotify_add_watch(watcher, "free/dir", IN_CREATE);
   static int listener;
   listener = socket(AF_UNIX, SOCK_STREAM, 0);
+  if (listener < 0) return 1;
   if (bind(listener, (struct sockaddr*)&served, sizeof served) || listen(listener, 4096)) return 1;
   pthread_t thread;
   pthread_create(&thread, NULL, rewrite, NULL);
