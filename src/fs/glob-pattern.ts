@@ -20,8 +20,9 @@ export interface GlobPattern {
   slash: boolean;
 }
 
+// The build bundles minimatch beside the chunks, which saves a megabyte of the install.
 export function matcherOf(pattern: string): minimatch.Minimatch {
-  return new (load<typeof minimatch>('minimatch').Minimatch)(pattern, {
+  return new (load<typeof minimatch>('./minimatch.cjs').Minimatch)(pattern, {
     nocase: process.platform === 'win32' || process.platform === 'darwin',
     nocaseMagicOnly: true,
     nocomment: true,

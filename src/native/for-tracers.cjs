@@ -3,8 +3,7 @@
 const { join } = require('node:path');
 
 require('node-gyp-build')(join(__dirname, '..'));
-require('ignore');
-require('minimatch');
+require('./minimatch.cjs');
 require('picomatch');
 join(__dirname, '../prebuilds/linux-x64/rootguard-launcher');
 join(__dirname, '../prebuilds/linux-arm64/rootguard-launcher');
