@@ -103,7 +103,9 @@ export class Guard implements Origin {
 
   /** Has `observer` hear of calls through this guard and its subs. */
   observe(observer: Observer): void {
-    const relative = (path: string): string => withSlashes(pathFrom(this.path, path) || '.');
+    // Every path that it hears of lies beneath this one, and `path.relative` takes microseconds.
+    const start = under(this.path, 'x').length - 1;
+    const relative = (path: string): string => withSlashes(path.slice(start) || '.');
     this.#observer = {
       changed: (path) => observer.changed(relative(path)),
       opened: observer.opened && ((path) => observer.opened?.(relative(path))),
