@@ -12,7 +12,7 @@
 #include "batch.h"
 #include "marshal.h"
 #include "operations.h"
-#include "process.h"
+#include "process_calls.h"
 
 namespace rootguard {
 namespace {

@@ -1,5 +1,5 @@
 // Each call gives a number or a list of them, and a negative number is minus errno.
-#include "process.h"
+#include "process_calls.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
