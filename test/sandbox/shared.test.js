@@ -144,13 +144,14 @@ describe.each(BACKENDS)('a sandbox under %s', (backend) => {
       await expect.poll(() => screen, { timeout: 10_000, interval: 5 }).toMatch(awaited);
     };
     await type('stty size </dev/tty\n', '30 100');
-    await type(
-      `sh -c 'trap "stty size" WINCH; echo $((6 * 7)); while :; do sleep 0.01; done'\n`,
-      /42\r/,
-    );
+    // It does not fork: a shell that waits in vfork for a stopped child never stops itself.
+    const job =
+      '$| = 1; $SIG{WINCH} = sub { print 8 * 8, "\\n" }; print 6 * 7, "\\n"; sleep 1 while 1';
+    await type(`perl -e '${job}'\n`, /42\r/);
     shell.resize(120, 40);
-    await type('', '40 120');
+    await type('', /64\r/);
     await type('\x1a', 'Stopped');
+    await type('stty size\n', '40 120');
     await type('kill -9 %1; perl -e \'$| = 1; print 7 * 7, "\\n"; sleep 99\'\n', /49\r/);
     await type('\x03', /[$#] $/);
     await type('echo status $?\n', 'status 130');
