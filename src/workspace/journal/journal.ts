@@ -18,6 +18,9 @@ import { bounded, shortened } from './bounds.js';
 import { appendStored } from './stored.js';
 import type { Happening, RunEvent } from './types.js';
 
+// A write comes here in its caller's context, where just-bash forbids the global one.
+const { setTimeout } = process.getBuiltinModule('node:timers');
+
 const FOLDER = '.rootguard/journal';
 // Within one wait, this many events are written at once, and the rest together at its end.
 const WAIT_MS = 50;
