@@ -172,3 +172,9 @@ export function isKnownDifference({ name, form, place, value, ours, theirs }) {
   ];
   return accidents.some((accident) => isDeepStrictEqual(accident, [name, place, value]));
 }
+
+/** Whether Node's own call may end the process, on an assertion that fails in its C++. */
+export function mayAbortNode({ name, form, place, value }) {
+  const isLength = name === 'read' && form === 'handle' && ['2', 'length'].includes(place);
+  return isLength && !Number.isInteger(value ?? 0);
+}
