@@ -35,6 +35,17 @@ test('a callback never runs before its call returns, and keeps its async context
   ]);
 });
 
+/** How many of `calls` settle while the disk is frozen. It then thaws, and all of them end. */
+async function countSettledThenThaw(calls, backing) {
+  let settled = 0;
+  const counted = calls.map((call) => call.finally(() => settled++));
+  await new Promise((resolve) => setTimeout(resolve, 50));
+  const settledWhileFrozen = settled;
+  nodeFs.unlinkSync(join(backing, 'frozen'));
+  await Promise.all(counted);
+  return settledWhileFrozen;
+}
+
 // The disk answers only once this test's timer has fired, or else gives up and lets the calls through.
 test.skipIf(!canMountOddDisk).each([
   ['is the root', undefined],
@@ -48,7 +59,6 @@ test.skipIf(!canMountOddDisk).each([
     where === 'is the root' ? [openRoot(join(dir, 'slow')), '.'] : [openRoot(dir), 'slow'];
   const { promises } = root.fs;
   nodeFs.writeFileSync(join(backing, 'frozen'), '');
-  let settled = 0;
   const calls = [
     promises.readFile(`${at}/f`),
     promises.readFile(`${at}/l`),
@@ -67,11 +77,8 @@ test.skipIf(!canMountOddDisk).each([
     promises.open(`${at}/f`).then((handle) => handle.close()),
     root.read(`${at}/f`),
     root.write(`${at}/w`, ''),
-  ].map((call) => call.finally(() => settled++));
-  await new Promise((resolve) => setTimeout(resolve, 50));
-  const settledWhileFrozen = settled;
-  nodeFs.unlinkSync(join(backing, 'frozen'));
-  await Promise.all(calls);
+  ];
+  const settledWhileFrozen = await countSettledThenThaw(calls, backing);
   root.close();
   expect(settledWhileFrozen).toBe(0);
 });
@@ -88,12 +95,8 @@ test.skipIf(!canMountOddDisk)(
     // Only names that the kernel has cached are tried on the event loop at all.
     await Promise.all(start());
     nodeFs.writeFileSync(join(backing, 'frozen'), '');
-    let settled = 0;
-    const calls = start().map((call) => call.finally(() => settled++));
-    await new Promise((resolve) => setTimeout(resolve, 50));
-    const settledWhileFrozen = settled;
-    nodeFs.unlinkSync(join(backing, 'frozen'));
-    await Promise.all(calls);
+    const calls = start();
+    const settledWhileFrozen = await countSettledThenThaw(calls, backing);
     root.close();
     expect(settledWhileFrozen).toBe(0);
   },
