@@ -2,7 +2,7 @@ import type { BigIntStats } from 'node:fs';
 import { copyFile } from '../guard/contents.js';
 import { mkdir, mkdirs, unlink } from '../guard/entries.js';
 import { type Failure, failed, orThrow } from '../guard/failure.js';
-import { bitsOf, type Flags } from '../guard/flags.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import { change, lookUp, reach, readlink, routeToStat, statIfPresent } from '../guard/metadata.js';
 import { symlink } from '../guard/naming.js';
@@ -208,7 +208,7 @@ class Copy {
       const place = new Route(guard, 'read', 'opendir', dest);
       yield* within(guard, place, {}, (to) =>
         copyEntries(from, to, entries, {
-          flags: bitsOf(settings.flags),
+          flags: settings.flags,
           left: ({ path, type }) => copyOne(path, type === 'd'),
         }),
       );

@@ -3,6 +3,7 @@
 // judged, and for rootguard's own entries.
 import type { BigIntStats, Stats } from 'node:fs';
 import type { Call } from '../errors.js';
+import { isLookUp } from '../native/look-ups.js';
 import { fromBytes, toNative } from '../native/names.js';
 import { latest, Records } from '../native/stats.js';
 import { Flag, type Handle, Op, type Request, type Result } from '../native/table.js';
@@ -26,7 +27,19 @@ export interface Directory extends Witness {
 
 type Decode<T> = (result: Result, records: Records, index: number) => T;
 
-/** A call that has yet to be made: by `run`, by `attempt`, or with others by `attemptAll`. */
+export interface EachOptions {
+  /** One after another, and not across threads. */
+  inOrder?: boolean | undefined;
+  /** Runs after each batch: the place to report progress or to throw on an abort. */
+  between?: (() => void) | undefined;
+  /** How many calls make a batch. */
+  size?: number | undefined;
+}
+
+// Small enough that passing a batch and its results holds the event loop for about a millisecond.
+const BATCH_SIZE = 2048;
+
+/** A call that has yet to be made: by `run`, by `attempt`, or with others by `each`. */
 export class DirectCall<T> implements Call {
   constructor(
     readonly syscall: string,
@@ -61,34 +74,57 @@ export class DirectCall<T> implements Call {
     return outcome;
   }
 
-  static *attemptAll<T>(
-    calls: readonly DirectCall<T>[],
-    { inOrder = false } = {},
-  ): Task<(T | Failure)[]> {
-    const outcomes: (T | Failure)[] = [];
-    const records = Records.sized(Math.min(BATCH_SIZE, calls.length));
-    for (let start = 0; start < calls.length; start += BATCH_SIZE) {
-      const some = calls.slice(start, start + BATCH_SIZE);
-      const requests = some.map((call) => call.request);
-      const results = yield* batch(requests, { inOrder, records });
-      for (const [i, call] of some.entries())
-        outcomes.push(call.#outcome(results[i] as Result, records, i));
+  static *each<Item, T>(
+    items: readonly Item[],
+    callFor: (item: Item) => DirectCall<T>,
+    take: (item: Item, outcome: T | Failure) => unknown,
+    { inOrder = false, between, size = BATCH_SIZE }: EachOptions = {},
+  ): Task<void> {
+    if (items.length === 1) {
+      // Alone, a call may be answered without a trip to the pool.
+      take(items[0] as Item, yield* callFor(items[0] as Item).attempt());
+      return between?.();
     }
-    return outcomes;
+    let takeLast: (() => void) | undefined;
+    for (let start = 0; start < items.length; start += size) {
+      const calls = items.slice(start, start + size).map((item) => callFor(item));
+      const requests = calls.map((call) => call.request);
+      const records = Records.sized(calls.length);
+      const results = yield* batch(requests, inOrder, records, takeLast);
+      takeLast = () => {
+        for (const [i, call] of calls.entries())
+          take(items[start + i] as Item, call.#outcome(results[i] as Result, records, i));
+        between?.();
+      };
+      // Only look-ups go on while the last ones are taken, since taking may throw to stop the work.
+      if (requests.every(isLookUp)) continue;
+      takeLast();
+      takeLast = undefined;
+    }
+    takeLast?.();
   }
 }
 
-// Small enough that passing a batch and its results holds the event loop for about a millisecond.
-const BATCH_SIZE = 2048;
+/** Makes a call for each item in few trips, and hands `take` each outcome in the items' order. */
+export const { each } = DirectCall;
 
-/** Makes many calls in few trips, across threads unless `inOrder`. A failure stops no other call. */
-export const { attemptAll } = DirectCall;
+/** Like `each`, for calls that are already at hand. A failure stops no other call. */
+export function* attemptAll<T>(
+  calls: readonly DirectCall<T>[],
+  options?: EachOptions,
+): Task<(T | Failure)[]> {
+  const outcomes: (T | Failure)[] = [];
+  yield* each(
+    calls,
+    (call) => call,
+    (_, outcome) => outcomes.push(outcome),
+    options,
+  );
+  return outcomes;
+}
 
 /** Like `attemptAll`, but throws the first failure once all the calls have been made. */
-export function* runAll<T>(
-  calls: readonly DirectCall<T>[],
-  options?: { inOrder?: boolean },
-): Task<T[]> {
+export function* runAll<T>(calls: readonly DirectCall<T>[], options?: EachOptions): Task<T[]> {
   const outcomes = yield* attemptAll(calls, options);
   for (const outcome of outcomes) if (outcome instanceof Failure) throw outcome.toError();
   return outcomes as T[];
@@ -112,6 +148,9 @@ const nothing: Decode<void> = () => {};
 const count: Decode<number> = (result) => result as number;
 const bytes: Decode<Buffer> = (result) => result as Buffer;
 const text: Decode<string> = (result) => fromBytes(result as string | Buffer);
+const listing: Decode<Listing> = (result) => parseListing(result as string | Buffer);
+const bytesIfAny: Decode<Buffer | undefined> = (result) =>
+  typeof result === 'number' ? undefined : (result as Buffer);
 const stats: Decode<Stats> = (_, records, index) => records.stats(index);
 const bigStats: Decode<BigIntStats> = (_, records, index) => records.bigStats(index);
 
@@ -142,9 +181,19 @@ export function readlink(directory: Directory, path: string): DirectCall<string>
 }
 
 /** Lists every name, denied and reserved ones too. */
-export function list(directory: Directory, path = '.'): DirectCall<Listing> {
-  const decode: Decode<Listing> = (result) => parseListing(result as string | Buffer);
-  return define('list', 'scandir', directory, path, decode, Flag.Text);
+export function list(directory: Directory, path = '.', flags?: Flags): DirectCall<Listing> {
+  return define('list', 'scandir', directory, path, listing, Flag.Text | bitsOf(flags));
+}
+
+/** Gives nothing if all is as in `last`, and else a scan as native/scan.cc lays it out. */
+export function scan(
+  directory: Directory,
+  path: string,
+  last: Buffer | undefined,
+  clock: { now: number; beforeMappings: number },
+): DirectCall<Buffer | undefined> {
+  const rest: Rest = [Flag.SameMount, clock.now, clock.beforeMappings, last ?? ''];
+  return define('scan', 'scandir', directory, path, bytesIfAny, ...rest);
 }
 
 /** With neither `read` nor `write`, it opens a directory only to resolve from. */
@@ -176,9 +225,8 @@ export function readFileIf(
   sieve: string,
   { maxBytes = LARGEST_READ } = {},
 ): DirectCall<Buffer | undefined> {
-  const decode = (result: Result) => (typeof result === 'number' ? undefined : (result as Buffer));
   const rest: Rest = [directory.reading ?? 0, maxBytes, 0, sieve];
-  return define('readFile', 'open', directory, path, decode, ...rest);
+  return define('readFile', 'open', directory, path, bytesIfAny, ...rest);
 }
 
 export function readFileWithStats(
@@ -213,12 +261,12 @@ export function mkdirs(directory: Directory, path: string, mode = 0o777): Direct
   return define('mkdirs', 'mkdir', directory, path, count, 0, mode, path.length);
 }
 
-export function rmdir(directory: Directory, path: string): DirectCall<void> {
-  return define('rmdir', 'rmdir', directory, path, nothing);
+export function rmdir(directory: Directory, path: string, flags?: Flags): DirectCall<void> {
+  return define('rmdir', 'rmdir', directory, path, nothing, bitsOf(flags));
 }
 
-export function unlink(directory: Directory, path: string): DirectCall<void> {
-  return define('unlink', 'unlink', directory, path, nothing);
+export function unlink(directory: Directory, path: string, flags?: Flags): DirectCall<void> {
+  return define('unlink', 'unlink', directory, path, nothing, bitsOf(flags));
 }
 
 export function chmod(
@@ -270,14 +318,24 @@ export function link(
   return define('link', 'link', from, source, nothing, 0, 0, 0, to.handle, toNative(dest));
 }
 
-/** Copies a file's bytes and mode, and gives its size. */
+/** Copies a file's bytes and mode, and gives its size. A file of more than `maxBytes` is EFBIG. */
 export function copyFile(
   from: Directory,
   source: string,
   to: Directory,
   dest: string,
   flags?: Flags,
+  maxBytes = NO_LIMIT,
 ): DirectCall<number> {
-  const rest: Rest = [bitsOf(flags), NO_LIMIT, from.reading ?? 0, to.handle, toNative(dest)];
+  const rest: Rest = [bitsOf(flags), maxBytes, from.reading ?? 0, to.handle, toNative(dest)];
   return define('copyFile', 'copyfile', from, source, count, ...rest);
+}
+
+/** Flushes an open file's bytes. On macOS, `dataSync` stops at the drive's cache. */
+export function sync(file: OpenFile, flags?: Flags): DirectCall<void> {
+  return new DirectCall('fsync', file, '', [Op.sync, file.handle, '', bitsOf(flags)], nothing);
+}
+
+export function close(file: OpenFile): DirectCall<void> {
+  return new DirectCall('close', file, '', [Op.close, file.handle], nothing);
 }

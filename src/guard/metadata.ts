@@ -1,7 +1,7 @@
 // Looking at single entries through a guard, and changing their mode, owner and times.
 
 import type { BigIntStats, Stats } from 'node:fs';
-import { errorName, systemError } from '../errors.js';
+import { systemError } from '../errors.js';
 import { fromBytes, toNative } from '../native/names.js';
 import { latest, Records } from '../native/stats.js';
 import { Flag, isFailure, isLink, type LinkStop, Op, type Result } from '../native/table.js';
@@ -27,11 +27,6 @@ const VOLUME_FIELDS = [
 
 export type AnyStats = Stats | BigIntStats;
 export type Volume = Record<(typeof VOLUME_FIELDS)[number], bigint>;
-
-/** Whether a result says that there is no such entry. */
-export function isMissing(result: Result): boolean {
-  return isFailure(result) && (errorName(result) === 'ENOENT' || errorName(result) === 'ENOTDIR');
-}
 
 /** Follows a route to its end and gives the entry's stats. Failures are returned, refusals thrown. */
 export function lookUp(route: Route, flags?: AnyFlags): Task<Stats | Failure>;

@@ -6,6 +6,7 @@ import { latest } from '../native/stats.js';
 import { Flag, type Handle, isFailure, Op, type Request, type Result } from '../native/table.js';
 import { runAsync, type Task } from '../native/task.js';
 import { type Change, operationOf } from './change.js';
+import { bitsOf, type Flags } from './flags.js';
 import { failure } from './refusal.js';
 
 const CHUNK = 1024 * 1024;
@@ -103,8 +104,9 @@ export class OpenFile {
     yield* this.#run('chmod', [Op.copyAccess, handle, toNative(name), 0, 0, 0, this.handle]);
   }
 
-  sync(flags = 0): Task<number> {
-    return this.#run('fsync', [Op.sync, this.handle, '', flags]);
+  /** On Linux, `sameMount` flushes the whole volume. */
+  sync(flags?: Flags): Task<number> {
+    return this.#run('fsync', [Op.sync, this.handle, '', bitsOf(flags)]);
   }
 
   /** Takes the kernel's lock if nobody holds it. Closing, or the process's end, releases it. */

@@ -1,7 +1,7 @@
 import { toNative } from '../native/names.js';
 import { isLink, type Operation, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { isMissing } from './metadata.js';
+import { Failure } from './failure.js';
 import type { Route } from './route.js';
 
 /** Runs an operation on two entries. `flags` is asked anew whenever a link has changed a route. */
@@ -30,7 +30,7 @@ export function* attemptPair(
       to.origin.handle,
       dest,
     ];
-    if (stuck && !isLink(result)) return isMissing(result) ? result : stuck;
+    if (stuck && !isLink(result)) return Failure.of(result, from)?.isMissing ? result : stuck;
     if (!isLink(result)) return result;
     (result[2] ? to : from).follow(result);
   }

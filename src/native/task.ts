@@ -52,21 +52,30 @@ export function breathe(): Task<void> {
   );
 }
 
-export interface BatchOptions {
-  /** One after another instead of across threads. A failure does not stop the later ones. */
-  inOrder?: boolean;
-  /** Receives each request's stat record. */
-  records?: Records;
-}
-
-/** Runs many requests in one native call. Links are reported in the results, never followed. */
-export function* batch(requests: readonly Request[], options: BatchOptions = {}): Task<Result[]> {
-  const { inOrder = false, records } = options;
-  if (requests.length === 0) return [];
-  if (requests.length === 1 && !records) return [yield requests[0] as Request];
-  return yield* either<Result[]>(
-    () => addon.runBatch(requests, inOrder, records?.bytes),
-    (resolve) => addon.startBatch(resolve, requests, inOrder, records?.bytes),
+/**
+ * Runs many requests in one native call: across threads, unless `inOrder`. Each one's stat record
+ * goes to `records`. The async driver runs `meanwhile` while the threads work.
+ */
+export function batch(
+  requests: readonly Request[],
+  inOrder: boolean,
+  records: Records,
+  meanwhile?: () => void,
+): Task<Result[]> {
+  return either<Result[]>(
+    () => {
+      meanwhile?.();
+      return addon.runBatch(requests, inOrder, records.bytes);
+    },
+    (resolve, reject) => {
+      let finish = resolve;
+      addon.startBatch((results) => finish(results), requests, inOrder, records.bytes);
+      try {
+        meanwhile?.();
+      } catch (error) {
+        finish = () => reject(error);
+      }
+    },
   );
 }
 

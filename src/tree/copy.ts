@@ -1,20 +1,19 @@
-import { NO_LIMIT } from '../guard/contents.js';
+import * as direct from '../guard/direct.js';
+import { type Failure, failed } from '../guard/failure.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
-import { isMissing } from '../guard/metadata.js';
 import { refusal, ruleRefusal } from '../guard/refusal.js';
 import { Scope } from '../guard/scope.js';
 import { under } from '../guard/spelling.js';
-import { toNative } from '../native/names.js';
-import { Flag, Op, type Result } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { each, errorOf, hasFailed } from './each.js';
+import { OWNER } from './entry.js';
 import type { TreeEntry } from './list.js';
 
 type Listed = Pick<TreeEntry, 'path' | 'type'>;
 
 export interface CopyOptions<T> {
-  /** For each file: Flag.KeepTimes, Flag.Clone, Flag.Durable. */
-  flags?: number;
+  /** How each file is copied. */
+  flags: Flags;
   /** A larger file is left with EFBIG. */
   maxFileBytes?: number | undefined;
   /** A directory that has gone since it was listed is left out, with all beneath it. */
@@ -24,13 +23,11 @@ export interface CopyOptions<T> {
   /** Runs after each batch. */
   between?: () => void;
   /**
-   * Deals with what a batch does not: links and special files (no `result`), and entries whose copy
+   * Deals with what a batch does not: links and special files (no `failure`), and entries whose copy
    * failed, as it does when the name is taken. Directories come first, before any file is copied.
    */
-  left(entry: T, result: Result | undefined): Task<void>;
+  left(entry: T, failure: Failure | undefined): Task<void>;
 }
-
-const OWNER = 0o700;
 
 /** Refuses, before anything is copied, if the rules of `to` protect the place of any entry. */
 function checkPlaces(to: Guard, entries: readonly Listed[]): void {
@@ -70,9 +67,9 @@ export function* copyEntries<T extends Listed>(
 ): Task<void> {
   checkPlaces(to, listed);
   const { between } = options;
-  let left: [T, Result | undefined][] = [];
+  let left: [T, Failure | undefined][] = [];
   function* finishLeft(): Task<void> {
-    for (const [entry, result] of left) yield* options.left(entry, result);
+    for (const [entry, failure] of left) yield* options.left(entry, failure);
     left = [];
   }
 
@@ -80,68 +77,46 @@ export function* copyEntries<T extends Listed>(
   const gone = new Set<string>();
   const isInGone = ({ path }: T): boolean =>
     gone.has(path.slice(0, Math.max(path.lastIndexOf('/'), 0)));
-  yield* each(
+  yield* direct.each(
     listed.filter(({ type }) => type === 'd'),
-    {
-      withStats: true,
-      request: ({ path }) => [Op.stat, from.handle, toNative(path), Flag.Directory],
-      result(entry, result, records, index) {
-        if (isInGone(entry) || (options.skipsGone && isMissing(result)))
-          return void gone.add(entry.path);
-        if (hasFailed(result)) throw errorOf(result, 'stat', from, entry.path);
-        directories.push({ entry, mode: records.stats(index).mode });
-      },
+    ({ path }) => direct.stat(from, path, { directory: true }),
+    (entry, stats) => {
+      if (isInGone(entry) || (options.skipsGone && failed(stats) && stats.isMissing))
+        gone.add(entry.path);
+      else if (failed(stats)) throw stats.toError();
+      else directories.push({ entry, mode: stats.mode });
     },
   );
   const entries = gone.size > 0 ? listed.filter((entry) => !isInGone(entry)) : listed;
   const made: typeof directories = [];
   for (const [depth, level] of levelsOf(directories).entries())
-    yield* each(level, {
-      inOrder: depth === PARALLEL_LEVELS,
-      between,
-      request: ({ entry, mode }) => [
-        Op.mkdir,
-        to.handle,
-        toNative(entry.path),
-        0,
-        (mode | OWNER) & 0o777,
-      ],
-      result: (directory, result) =>
-        hasFailed(result) ? left.push([directory.entry, result]) : made.push(directory),
-    });
+    yield* direct.each(
+      level,
+      ({ entry, mode }) => direct.mkdir(to, entry.path, (mode | OWNER) & 0o777),
+      (directory, failure) =>
+        failed(failure) ? left.push([directory.entry, failure]) : made.push(directory),
+      { inOrder: depth === PARALLEL_LEVELS, between },
+    );
   yield* finishLeft();
 
-  const flags = Flag.Exclusive | (options.flags ?? 0);
-  const most = options.maxFileBytes ?? NO_LIMIT;
-  yield* each(
+  const flags = { ...options.flags, exclusive: true };
+  yield* direct.each(
     entries.filter(({ type }) => type === 'f'),
-    {
-      between,
-      request(entry) {
-        const path = toNative(entry.path);
-        return [Op.copyFile, from.handle, path, flags, most, from.reading, to.handle, path];
-      },
-      result: (entry, result) =>
-        hasFailed(result) ? left.push([entry, result]) : options.copied?.(entry, result as number),
-    },
+    ({ path }) => direct.copyFile(from, path, to, path, flags, options.maxFileBytes),
+    (entry, size) => (failed(size) ? left.push([entry, size]) : options.copied?.(entry, size)),
+    { between },
   );
   for (const entry of entries)
     if (entry.type !== 'd' && entry.type !== 'f') left.push([entry, undefined]);
   yield* finishLeft();
 
-  // Last and deepest first, since a mode may shut out even the owner.
+  // Last and deepest first, since a mode may shut out even the owner. A disk without permissions
+  // refuses, and the directory is then no more open than its source.
   for (const [height, level] of levelsOf(made).reverse().entries())
-    yield* each(level.reverse(), {
-      inOrder: height === 0,
-      request: ({ entry, mode }) => [
-        Op.chmod,
-        to.handle,
-        toNative(entry.path),
-        Flag.Directory,
-        mode,
-      ],
-      result() {
-        // A disk without permissions refuses, and the directory is no more open than its source.
-      },
-    });
+    yield* direct.attemptAll(
+      level
+        .reverse()
+        .map(({ entry, mode }) => direct.chmod(to, entry.path, mode, { directory: true })),
+      { inOrder: height === 0 },
+    );
 }

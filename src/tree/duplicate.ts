@@ -1,14 +1,12 @@
 import { open } from '../guard/contents.js';
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
-import { type AnyFlags, bitsOf } from '../guard/flags.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { temporaryName } from '../guard/temporary.js';
-import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 import { copyEntries } from './copy.js';
-import { errorOf } from './each.js';
 import { makeLink } from './entry.js';
 import { type Measured, openListed } from './hash.js';
 import type { ByteCounter } from './survey.js';
@@ -19,7 +17,7 @@ const LARGEST_BATCHED = 8 * 1024 * 1024;
 function* copyChunks(file: OpenFile, to: Guard, dest: string, counter: ByteCounter): Task<void> {
   const { atimeMs, mtimeMs } = file.stats;
   const mode = file.stats.mode & 0o777;
-  const copy = yield* open(to, dest, Flag.Write | Flag.Create | Flag.Exclusive, mode);
+  const copy = yield* open(to, dest, { write: true, create: true, exclusive: true }, mode);
   yield* copy.closeAfter(
     file.readThrough((chunk) => {
       counter.advance(chunk.length);
@@ -38,9 +36,9 @@ export function* copyOne(
   to: Guard,
   dest: string,
   counter: ByteCounter,
-  flags?: AnyFlags,
+  flags?: Flags,
 ): Task<boolean> {
-  const file = yield* openListed(from, source, bitsOf(flags));
+  const file = yield* openListed(from, source, flags);
   if (!file) return false;
   yield* file.closeAfter(copyChunks(file, to, dest, counter));
   return true;
@@ -66,21 +64,21 @@ export function* copyTree(
 ): Task<void> {
   const clone = yield* canClone(from, to, entries);
   yield* copyEntries(from, to, entries, {
-    flags: bitsOf({ keepTimes: true, clone }),
+    flags: { keepTimes: true, clone },
     maxFileBytes: clone ? undefined : LARGEST_BATCHED,
     skipsGone: true,
     copied: (entry, size) => counter.add(clone ? entry.size : size),
     between: counter.advance,
-    *left({ path, type }, result) {
+    *left({ path, type }, failure) {
       if (type === 'l') {
         const says = yield* direct.readlink(from, path).attempt();
         if (!failed(says)) yield* makeLink(to, path, says);
         else if (!says.isMissing) throw says.toError();
       } else if (type === 'f') {
         // Besides large files, this tells a source that has gone from a copy that cannot be made.
-        yield* copyOne(from, path, to, path, counter, from.reading);
-      } else if (result !== undefined) {
-        throw errorOf(result, 'mkdir', to, path);
+        yield* copyOne(from, path, to, path, counter);
+      } else if (failure) {
+        throw failure.toError();
       }
     },
   });

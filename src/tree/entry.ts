@@ -2,6 +2,7 @@
 import { systemError } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import { describeLink } from '../guard/link-type.js';
 import type { EntryType } from '../guard/listing.js';
@@ -10,7 +11,8 @@ import { within } from '../guard/within.js';
 import { Flag } from '../native/table.js';
 import type { Task } from '../native/task.js';
 
-const OWNER = 0o700;
+/** The mode bits that give the owner full access. */
+export const OWNER = 0o700;
 
 /** Joins clean paths, either of which may be "". */
 export function joinPaths(top: string, path: string): string {
@@ -35,23 +37,37 @@ export function* typeAt(guard: Guard, path: string): Task<EntryType | undefined>
   return stats.isDirectory() ? 'd' : stats.isFile() ? 'f' : '?';
 }
 
-/** Gives the owner back its access to each directory along a clean path. */
+/** Gives the owner back its access to these directories, where that can be done. */
+export function* reclaim(
+  top: direct.Directory,
+  paths: readonly string[],
+  flags: Flags,
+): Task<void> {
+  const opening: direct.DirectCall<void>[] = [];
+  yield* direct.each(
+    paths,
+    (path) => direct.stat(top, path, flags),
+    (path, stats) => {
+      if (!failed(stats) && (stats.mode & OWNER) !== OWNER)
+        opening.push(direct.chmod(top, path, stats.mode | OWNER, flags));
+    },
+  );
+  yield* direct.attemptAll(opening);
+}
+
+/** The same for each directory along a clean path. */
 export function* reclaimAlong(guard: Guard, path: string): Task<void> {
   let above = '';
   for (const name of path.split('/')) {
     above = joinPaths(above, name);
-    const flags = { directory: true, sameMount: true };
-    const stats = yield* direct.stat(guard, above, flags).attempt();
-    if (failed(stats)) return;
-    if ((stats.mode & OWNER) !== OWNER)
-      yield* direct.chmod(guard, above, stats.mode | OWNER, flags).attempt();
+    yield* reclaim(guard, [above], { directory: true, sameMount: true });
   }
 }
 
 /** Runs `use` on the directory at a clean path that holds no link. */
 export function inDirectory<T>(guard: Guard, path: string, use: (top: Guard) => Task<T>): Task<T> {
   const route = new Route(guard, 'read', 'open', path || '.');
-  return within(guard, route, Flag.Itself, (top) => {
+  return within(guard, route, { noFollow: true }, (top) => {
     if (route.links > 0) throw systemError('ELOOP', route, 'it became a link while it was in use');
     return use(top);
   });

@@ -10,7 +10,6 @@ import { listTree } from './list.js';
 import type { EntryFilter } from './survey.js';
 
 const { createHash } = process.getBuiltinModule('node:crypto');
-const AT_A_STRETCH = 2048;
 
 function* ofEntries(top: Guard, keep: EntryFilter | undefined): Task<string> {
   const listed = yield* listTree(top, {
@@ -28,17 +27,15 @@ function* ofEntries(top: Guard, keep: EntryFilter | undefined): Task<string> {
     true,
   );
   const digest = createHash('sha256');
-  for (let at = 0; at < files.length; at += AT_A_STRETCH) {
-    const some = files.slice(at, at + AT_A_STRETCH);
-    const all = yield* direct.attemptAll(
-      some.map(({ path }) => direct.stat(top, path, { noFollow: true })),
-    );
-    for (const [i, stats] of all.entries()) {
+  yield* direct.each(
+    files,
+    ({ path }) => direct.stat(top, path, { noFollow: true }),
+    ({ path }, stats) => {
       if (failed(stats) && !stats.isMissing) throw stats.toError();
       const facts = failed(stats) ? [] : [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs];
-      digest.update(toNative(`${facts} ${some[i]?.path}\0`));
-    }
-  }
+      digest.update(toNative(`${facts} ${path}\0`));
+    },
+  );
   return digest.digest('hex');
 }
 

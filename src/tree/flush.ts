@@ -1,42 +1,41 @@
 import { open } from '../guard/contents.js';
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
-import { toNative } from '../native/names.js';
-import { Flag, type Handle, Op, type Request, type Result } from '../native/table.js';
-import { batch, type Task } from '../native/task.js';
-import { errorOf, hasFailed } from './each.js';
+import { OpenFile } from '../guard/open-file.js';
+import type { Task } from '../native/task.js';
 import { listTree } from './list.js';
 
 // Up to this many, flushing each entry is quicker than waiting for all else on the volume too.
 export const FEW_ENTRIES = 200;
 const OPEN_AT_ONCE = 32;
 
-function* flushEach(top: Guard, paths: readonly string[], flags: number): Task<void> {
-  const opened = yield* batch(
-    paths.map((path): Request => [Op.open, top.handle, toNative(path), Flag.Read | Flag.Itself]),
+// Modes may shut us out, and some disks cannot flush a directory.
+const HARMLESS = ['ENOENT', 'EACCES', 'EPERM', 'EINVAL', 'ENOTSUP'];
+
+function* flushEach(top: Guard, paths: readonly string[], flags?: Flags): Task<void> {
+  const opened = yield* direct.attemptAll(
+    paths.map((path) => direct.open(top, path, { read: true, noFollow: true })),
   );
-  const handles = opened.filter((result) => !hasFailed(result)) as Handle[];
-  const flushed = yield* batch(handles.map((handle): Request => [Op.sync, handle, '', flags]));
-  yield* batch(handles.map((handle): Request => [Op.close, handle]));
-  for (const [i, path] of paths.entries()) {
-    const result = hasFailed(opened[i] as Result) ? opened[i] : flushed.shift();
-    const error = hasFailed(result as Result) && errorOf(result as Result, 'fsync', top, path);
-    // Modes may shut us out, and some disks cannot flush a directory.
-    if (error && !['ENOENT', 'EACCES', 'EPERM', 'EINVAL', 'ENOTSUP'].includes(error.code))
-      throw error;
-  }
+  const files = opened.filter((file) => file instanceof OpenFile);
+  const flushed = yield* direct.attemptAll(files.map((file) => direct.sync(file, flags)));
+  yield* direct.attemptAll(files.map(direct.close));
+  for (const outcome of [...opened, ...flushed])
+    if (failed(outcome) && !HARMLESS.includes(outcome.code)) throw outcome.toError();
 }
 
 /** Returns once these files and directories are on stable storage. One that has gone is no error. */
 export function* flushPaths(top: Guard, paths: readonly string[]): Task<void> {
   if (process.platform === 'linux' && paths.length > FEW_ENTRIES) {
-    const directory = yield* open(top, '.', Flag.Read | Flag.Directory);
-    yield* directory.closeAfter(directory.sync(Flag.SameMount));
+    const directory = yield* open(top, '.', { read: true, directory: true });
+    yield* directory.closeAfter(directory.sync({ sameMount: true }));
     return;
   }
   for (let at = 0; at < paths.length; at += OPEN_AT_ONCE)
-    yield* flushEach(top, paths.slice(at, at + OPEN_AT_ONCE), Flag.DataSync);
+    yield* flushEach(top, paths.slice(at, at + OPEN_AT_ONCE), { dataSync: true });
   // On macOS those reached only the drive's cache, which one full flush empties.
-  if (process.platform === 'darwin' && paths.length > 0) yield* flushEach(top, ['.'], 0);
+  if (process.platform === 'darwin' && paths.length > 0) yield* flushEach(top, ['.']);
 }
 
 /** Returns once all beneath `top` is on stable storage. */

@@ -1,16 +1,15 @@
 // The one hash of a whole tree: small files are read in batches, and large ones streamed.
 
 import type { Hash } from 'node:crypto';
-import { errorName } from '../errors.js';
+import { hasCode } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { type Failure, failed } from '../guard/failure.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
-import { isMissing } from '../guard/metadata.js';
-import { OpenFile } from '../guard/open-file.js';
-import { fromBytes, toNative } from '../native/names.js';
-import { latest } from '../native/stats.js';
-import { Flag, type Handle, isFailure, isLink, Op, type Result } from '../native/table.js';
+import type { OpenFile } from '../guard/open-file.js';
+import { toNative } from '../native/names.js';
 import type { Task } from '../native/task.js';
-import { each, errorOf, hasFailed } from './each.js';
 import { forEachPaced } from './pace.js';
 
 const { createHash, hash } = process.getBuiltinModule('node:crypto');
@@ -34,12 +33,14 @@ export interface Leaf extends Measured {
 export const SMALL_FILE = 1024 * 1024;
 const BYTES_PER_BATCH = 2 * 1024 * 1024;
 const FILES_PER_BATCH = 512;
-const OWNER_READS = 0o400;
+export const OWNER_READS = 0o400;
+const NO_FOLLOW = { noFollow: true };
 
-/** Whether the entry went, or became something else, after it was listed. */
-function isGone(result: Result): boolean {
-  if (isLink(result) || isMissing(result)) return true;
-  return isFailure(result) && ['EISDIR', 'EINVAL'].includes(errorName(result));
+/** Whether a call found its entry. False if that went, or became something else, after it was listed. */
+function isThere<T>(outcome: T | Failure): outcome is T {
+  if (!failed(outcome)) return true;
+  if (outcome.isLink || outcome.isMissing || hasCode(outcome, 'EISDIR', 'EINVAL')) return false;
+  throw outcome.toError();
 }
 
 /** Adds modes and sizes, and leaves out what has gone. `reclaim` lets the owner read each file. */
@@ -49,26 +50,21 @@ export function* measure(
   reclaim = false,
 ): Task<Measured[]> {
   const measured: Measured[] = [];
-  yield* each(entries, {
-    withStats: true,
-    request: ({ path }) => [Op.stat, top.handle, toNative(path), Flag.Itself],
-    result({ path, type }, result, records, index) {
-      if (isGone(result)) return;
-      if (hasFailed(result)) throw errorOf(result, 'lstat', top, path);
-      const { mode, size } = records.stats(index);
-      measured.push({ path, type, mode: mode & 0o777, size: type === 'f' ? size : 0 });
-    },
-  });
-  const isShut = ({ type, mode }: Measured): boolean => type === 'f' && !(mode & OWNER_READS);
-  yield* each(reclaim ? measured.filter(isShut) : [], {
-    request(file) {
-      file.mode |= OWNER_READS;
-      return [Op.chmod, top.handle, toNative(file.path), Flag.SingleLink, file.mode];
-    },
-    result() {
-      // Reading the file reports what still stands in the way.
-    },
-  });
+  yield* direct.each(
+    entries,
+    ({ path }) => direct.stat(top, path, NO_FOLLOW),
+    ({ path, type }, stats) =>
+      isThere(stats) &&
+      measured.push({ path, type, mode: stats.mode & 0o777, size: type === 'f' ? stats.size : 0 }),
+  );
+  const shut = measured.filter(
+    ({ type, mode }) => reclaim && type === 'f' && !(mode & OWNER_READS),
+  );
+  for (const file of shut) file.mode |= OWNER_READS;
+  // If this fails, reading the file reports what stands in the way.
+  yield* direct.attemptAll(
+    shut.map(({ path, mode }) => direct.chmod(top, path, mode, { singleLink: true })),
+  );
   return measured;
 }
 
@@ -93,23 +89,21 @@ export function* readBatch<T extends Measured>(
   files: readonly T[],
 ): Task<[file: T, bytes: Buffer | undefined][]> {
   const read: [T, Buffer | undefined][] = [];
-  yield* each(files, {
-    request: ({ path }) => [Op.readFile, top.handle, toNative(path), 0, SMALL_FILE],
-    result(file, result) {
-      if (!hasFailed(result)) read.push([file, result as Buffer]);
-      else if (isFailure(result) && errorName(result) === 'EFBIG') read.push([file, undefined]);
-      else if (!isGone(result)) throw errorOf(result, 'open', top, file.path);
+  yield* direct.each(
+    files,
+    ({ path }) => direct.readFile(top, path, { maxBytes: SMALL_FILE }),
+    (file, bytes) => {
+      if (failed(bytes) && bytes.code === 'EFBIG') read.push([file, undefined]);
+      else if (isThere(bytes)) read.push([file, bytes]);
     },
-  });
+  );
   return read;
 }
 
 /** Opens a listed file through no link, unless it has gone. */
-export function* openListed(top: Guard, path: string, flags = 0): Task<OpenFile | undefined> {
-  const result: Result = yield [Op.open, top.handle, toNative(path), Flag.Read | Flag.File | flags];
-  if (isGone(result)) return undefined;
-  if (hasFailed(result)) throw errorOf(result, 'open', top, path);
-  return new OpenFile(result as Handle, path, latest().stats());
+export function* openListed(top: Guard, path: string, flags?: Flags): Task<OpenFile | undefined> {
+  const file = yield* direct.open(top, path, { ...flags, read: true, file: true }).attempt();
+  return isThere(file) ? file : undefined;
 }
 
 /** Hashes the files and links among `entries`. `advance` hears of bytes read, and may throw. */
@@ -141,17 +135,12 @@ export function* hashEntries<T extends Measured>(
     }
     advance(total);
   }
-  yield* each(
+  yield* direct.each(
     entries.filter(({ type }) => type === 'l'),
-    {
-      request: ({ path }) => [Op.readlink, top.handle, toNative(path)],
-      result(entry, result) {
-        if (isGone(result)) return;
-        if (hasFailed(result)) throw errorOf(result, 'readlink', top, entry.path);
-        const says = result as Buffer;
-        leaves.push({ ...entry, sha256: hash('sha256', says), target: fromBytes(says) });
-      },
-    },
+    ({ path }) => direct.readlink(top, path),
+    (entry, target) =>
+      isThere(target) &&
+      leaves.push({ ...entry, sha256: hash('sha256', toNative(target)), target }),
   );
   return leaves;
 }

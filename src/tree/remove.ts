@@ -1,15 +1,16 @@
-import { errorName, hasCode, systemError } from '../errors.js';
+import { hasCode, systemError } from '../errors.js';
+import * as direct from '../guard/direct.js';
+import { Failure, failed, orThrow } from '../guard/failure.js';
+import { bitsOf } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
-import { parseListing } from '../guard/listing.js';
+import { lookUp } from '../guard/metadata.js';
 import { refusal, ruleRefusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
 import { ifAbandoned, isTemporary } from '../guard/temporary.js';
 import { within } from '../guard/within.js';
-import { toNative } from '../native/names.js';
-import { latest } from '../native/stats.js';
-import { Flag, isFailure, Op, type Operation, type Result } from '../native/table.js';
+import { Flag, isFailure, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { each, errorOf, hasFailed } from './each.js';
+import { OWNER } from './entry.js';
 import { childPath, type WalkOptions, walk } from './walk.js';
 
 export type RemoveOptions = Pick<WalkOptions, 'sameMount' | 'reclaim'>;
@@ -38,19 +39,15 @@ function* empty(top: Guard, call: Route, options: RemoveOptions, only?: string):
     },
   });
 
-  const flags = options.sameMount ? Flag.SameMount : 0;
-  const removeAll = (paths: string[], operation: Operation, syscall: string): Task<void> =>
-    each(paths, {
-      inOrder: operation === Op.rmdir,
-      request: (path) => [operation, top.handle, toNative(path), flags],
-      result(path, result) {
-        if (firstError || !hasFailed(result)) return;
-        const error = errorOf(result, syscall, top, path);
-        if (error.code !== 'ENOENT') firstError = unlisted.get(path) ?? error;
-      },
-    });
-  yield* removeAll(files, Op.unlink, 'unlink');
-  yield* removeAll(directories.reverse(), Op.rmdir, 'rmdir');
+  const flags = { sameMount: options.sameMount };
+  function check(path: string, failure: unknown): void {
+    if (failed(failure) && failure.code !== 'ENOENT')
+      firstError ??= unlisted.get(path) ?? failure.toError();
+  }
+  yield* direct.each(files, (path) => direct.unlink(top, path, flags), check);
+  yield* direct.each(directories.reverse(), (path) => direct.rmdir(top, path, flags), check, {
+    inOrder: true,
+  });
   firstError ??= unlisted.get('');
   if (firstError) throw firstError;
 }
@@ -68,22 +65,15 @@ export function removeTemporaryTree(directory: Guard, name: string): Task<void> 
 /** Removes the temporary entries among `names`, in `directory`, whose makers are gone. */
 export function* sweep(directory: Guard, names: readonly string[]): Task<void> {
   for (const name of names.filter(isTemporary)) {
-    yield* ifAbandoned(directory.handle, name, function* (isDirectory) {
-      if (isDirectory) yield* removeTemporaryTree(directory, name);
-      else yield [Op.unlink, directory.handle, toNative(name)];
-    });
+    yield* ifAbandoned(directory.handle, name, (isDirectory) =>
+      isDirectory ? removeTemporaryTree(directory, name) : direct.unlink(directory, name).attempt(),
+    );
   }
 }
 
-function isNotEmpty(result: Result): boolean {
-  return isFailure(result) && (errorName(result) === 'ENOTEMPTY' || errorName(result) === 'EEXIST');
-}
-
 function* sweepIfOnlyTemporary(directory: Guard): Task<void> {
-  const listed: Result = yield [Op.list, directory.handle, '.', Flag.Text];
-  if (hasFailed(listed)) return;
-  const { names } = parseListing(listed as string | Buffer);
-  if (names.every(isTemporary)) yield* sweep(directory, names);
+  const listing = yield* direct.list(directory).attempt();
+  if (!failed(listing) && listing.names.every(isTemporary)) yield* sweep(directory, listing.names);
 }
 
 function* checkRemovable(route: Route): Task<void> {
@@ -99,8 +89,8 @@ export function* removeDirectory(guard: Guard, path: string): Task<void> {
   const route = new Route(guard, 'remove', 'rmdir', path);
   yield* checkRemovable(route);
   let result = yield* route.attempt(Op.rmdir);
-  if (isNotEmpty(result)) {
-    yield* within(guard, route, Flag.Itself, sweepIfOnlyTemporary);
+  if (hasCode(Failure.of(result, route), 'ENOTEMPTY', 'EEXIST')) {
+    yield* within(guard, route, { noFollow: true }, sweepIfOnlyTemporary);
     result = yield* route.attempt(Op.rmdir);
   }
   route.check(result);
@@ -119,13 +109,12 @@ function* removeAt(guard: Guard, route: Route, options: RemoveOptions): Task<voi
   // A trailing slash asks for a directory, but must not lead through a link.
   const { slash } = route;
   route.slash = false;
-  const flags = Flag.Itself | (options.sameMount ? Flag.SameMount : 0);
-  route.check(yield* route.attempt(Op.stat, flags));
-  if (!latest().stats().isDirectory()) {
+  const flags = { noFollow: true, sameMount: options.sameMount };
+  if (!(yield* orThrow(lookUp(route, flags))).isDirectory()) {
     route.check(yield* route.attempt(Op.unlink, slash ? Flag.Directory : 0));
     return;
   }
-  if (options.reclaim) yield* route.attempt(Op.chmod, flags | Flag.Directory, 0o700);
+  if (options.reclaim) yield* route.attempt(Op.chmod, bitsOf(flags) | Flag.Directory, OWNER);
   try {
     yield* within(guard, route, flags, (top) => empty(top, route, options));
   } catch (error) {

@@ -1,12 +1,10 @@
 // The addon's scan of a directory: its entries' stat data, or word that none of it has changed.
-import { Failure } from '../guard/failure.js';
+import * as direct from '../guard/direct.js';
+import { type Failure, failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
-import { under } from '../guard/spelling.js';
-import { fromBytes, toNative } from '../native/names.js';
-import { Flag, Op } from '../native/table.js';
+import { fromBytes } from '../native/names.js';
 import type { Task } from '../native/task.js';
-import { each, hasFailed } from './each.js';
 import type { Pace } from './pace.js';
 
 // The layout of native/scan.cc. Every supported platform is little-endian.
@@ -107,24 +105,15 @@ export function* scanDirectories(
 ): Task<Map<string, Failure>> {
   const failures = new Map<string, Failure>();
   const changed: [string, Buffer][] = [];
-  yield* each(paths, {
-    request: (path) => [
-      Op.scan,
-      top.handle,
-      toNative(path || '.'),
-      Flag.SameMount,
-      clock.now,
-      clock.beforeMappings,
-      scans.get(path)?.bytes ?? '',
-    ],
-    result(path, result) {
-      if (result === 0) return;
-      if (!hasFailed(result)) return void changed.push([path, result as Buffer]);
-      const call = { syscall: 'scandir', path: under(top.path, path) };
-      failures.set(path, Failure.of(result, call) as Failure);
-      scans.delete(path);
+  yield* direct.each(
+    paths,
+    (path) => direct.scan(top, path, scans.get(path)?.bytes, clock),
+    (path, bytes) => {
+      if (!failed(bytes)) return bytes && changed.push([path, bytes]);
+      failures.set(path, bytes);
+      return scans.delete(path);
     },
-  });
+  );
   for (const [path, bytes] of changed) {
     const earlier = scans.get(path);
     const scan = new DirectoryScan(bytes);

@@ -1,8 +1,7 @@
+import * as direct from '../guard/direct.js';
+import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
-import { toNative } from '../native/names.js';
-import { Flag, Op } from '../native/table.js';
 import type { Task } from '../native/task.js';
-import { each, hasFailed } from './each.js';
 
 // A second write within one tick of the kernel's clock leaves the time as it was.
 const MARGIN_MS = 20;
@@ -14,16 +13,16 @@ export function* stampsOf(
 ): Task<(string | undefined)[]> {
   const settled = Date.now() - MARGIN_MS;
   const stamps: (string | undefined)[] = [];
-  yield* each(entries, {
-    withStats: true,
-    request: ({ path }) => [Op.stat, top.handle, toNative(path), Flag.Itself],
-    result(_, result, records, index) {
-      if (hasFailed(result)) return void stamps.push(undefined);
-      const { ino, ctimeMs, mtimeMs } = records.stats(index);
+  yield* direct.each(
+    entries,
+    ({ path }) => direct.stat(top, path, { noFollow: true }),
+    (_, stats) => {
+      if (failed(stats)) return void stamps.push(undefined);
+      const { ino, ctimeMs, mtimeMs } = stats;
       // A disk that keeps no change times reports the modification time, which anyone can set.
       const isUnsure = ctimeMs > settled || ctimeMs % 1000 === 0 || ctimeMs === mtimeMs;
       stamps.push(isUnsure ? undefined : `${ino} ${ctimeMs}`);
     },
-  });
+  );
   return stamps;
 }

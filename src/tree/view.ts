@@ -6,13 +6,12 @@ import type { Guard } from '../guard/guard.js';
 import type { EntryType } from '../guard/listing.js';
 import type { Task } from '../native/task.js';
 import { joinPaths, reclaimAlong } from './entry.js';
-import { hashEntries, type Measured } from './hash.js';
+import { hashEntries, type Measured, OWNER_READS } from './hash.js';
 import { Pace } from './pace.js';
 import { type Clock, type DirectoryScan, type Scanned, scanDirectories } from './scan.js';
 import type { DirectoryNode, LeafNode, TreeNode } from './snapshot.js';
 
 const R_OK = 4;
-const OWNER_READS = 0o400;
 const READ_AT_A_STRETCH = 4096;
 
 /** A view remembers these answers for as long as a directory is unchanged. */

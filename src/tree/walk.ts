@@ -1,12 +1,14 @@
 // The one walk over a whole tree: the addon lists directories in batches, and the rules prune.
+import * as direct from '../guard/direct.js';
+import { type Failure, failed } from '../guard/failure.js';
+import type { Flags } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
-import { type EntryType, parseListing } from '../guard/listing.js';
+import type { EntryType, Listing } from '../guard/listing.js';
+import type { OpenFile } from '../guard/open-file.js';
 import type { Scope } from '../guard/scope.js';
-import { toNative } from '../native/names.js';
-import { Records } from '../native/stats.js';
-import { Flag, type Handle, isLink, Op, type Request, type Result } from '../native/table.js';
-import { batch, type Task } from '../native/task.js';
-import { errorOf, hasFailed } from './each.js';
+import { under } from '../guard/spelling.js';
+import type { Task } from '../native/task.js';
+import { reclaim } from './entry.js';
 
 /** A directory of a tree. The top's path is "". */
 export interface Folder {
@@ -27,42 +29,25 @@ export interface WalkOptions {
   reclaim?: boolean | undefined;
 }
 
-const FOLDERS_PER_BATCH = 512;
+const FOLDERS_PER_BATCH = 256;
 // Beyond this many levels the walk goes on from a handle further down, so that a name costs about
 // the same at any depth.
 const LEVELS_PER_STRETCH = 24;
-const OWNER = 0o700;
 
 export function childPath(folder: Folder, name: string): string {
   return folder.path === '' ? name : `${folder.path}/${name}`;
 }
 
-function* reclaim(handle: Handle, paths: (string | Uint8Array)[], flags: number): Task<void> {
-  const records = Records.sized(paths.length);
-  const found = yield* batch(
-    paths.map((path): Request => [Op.stat, handle, path, flags | Flag.Itself]),
-    { records },
-  );
-  const closed = paths.flatMap((path, i): Request[] => {
-    const { mode } = records.stats(i);
-    return found[i] !== 0 || (mode & OWNER) === OWNER
-      ? []
-      : [[Op.chmod, handle, path, flags | Flag.Directory, mode | OWNER]];
-  });
-  yield* batch(closed);
-}
-
 class Walk {
-  readonly #mounts: number;
-  /** The open directory that paths start from, and how many of their characters it stands for. */
-  #anchor: { path: string; skip: number; handle: Handle };
+  readonly #flags: Flags;
+  /** The open directory below the top that paths start from, if any, and its path. */
+  #anchor: { path: string; directory: OpenFile } | undefined;
 
   constructor(
     readonly top: Guard,
     readonly options: WalkOptions,
   ) {
-    this.#mounts = options.sameMount ? Flag.SameMount : 0;
-    this.#anchor = { path: '', skip: 0, handle: top.handle };
+    this.#flags = { directory: true, sameMount: options.sameMount };
   }
 
   *run(): Task<void> {
@@ -84,54 +69,43 @@ class Walk {
         }
       }
     } finally {
-      yield* this.#dropAnchor();
+      this.#anchor?.directory.release();
     }
   }
 
   *#moveAnchor(path: string, children: Folder[]): Task<boolean> {
-    const from = path.startsWith(`${this.#anchor.path}/`)
-      ? this.#anchor
-      : { skip: 0, handle: this.top.handle };
-    const opened: Result = yield [
-      Op.open,
-      from.handle,
-      toNative(path.slice(from.skip)),
-      Flag.Directory | this.#mounts,
-    ];
-    if (hasFailed(opened)) {
-      for (const folder of children) this.#unlisted(folder, opened);
+    const old = this.#anchor;
+    const opening =
+      old && path.startsWith(`${old.path}/`)
+        ? direct.open(old.directory, path.slice(old.path.length + 1), this.#flags)
+        : direct.open(this.top, path, this.#flags);
+    const directory = yield* opening.attempt();
+    if (failed(directory)) {
+      for (const folder of children) this.#unlisted(folder, directory);
       return false;
     }
-    yield* this.#dropAnchor();
-    this.#anchor = { path, skip: path.length + 1, handle: opened as Handle };
+    old?.directory.release();
+    this.#anchor = { path, directory };
     return true;
   }
 
-  *#dropAnchor(): Task<void> {
-    if (this.#anchor.handle !== this.top.handle) yield [Op.close, this.#anchor.handle];
-  }
-
   *#listLevel(level: Folder[]): Task<Folder[]> {
-    const { handle, skip } = this.#anchor;
+    const from = this.#anchor?.directory ?? this.top;
+    const skip = this.#anchor ? this.#anchor.path.length + 1 : 0;
+    const pathOf = ({ path }: Folder): string => path.slice(skip);
+    if (this.options.reclaim) yield* reclaim(from, level.map(pathOf), this.#flags);
     const next: Folder[] = [];
-    for (let start = 0; start < level.length; start += FOLDERS_PER_BATCH) {
-      const folders = level.slice(start, start + FOLDERS_PER_BATCH);
-      const paths = folders.map(({ path }) => toNative(path.slice(skip) || '.'));
-      if (this.options.reclaim) yield* reclaim(handle, paths, this.#mounts);
-      const results = yield* batch(
-        paths.map((path): Request => [Op.list, handle, path, Flag.Text | this.#mounts]),
-      );
-      for (const [i, folder] of folders.entries()) {
-        const result = results[i] as Result;
-        if (hasFailed(result)) this.#unlisted(folder, result);
-        else this.#visitAll(folder, result as string | Buffer, next);
-      }
-    }
+    yield* direct.each(
+      level,
+      (folder) => direct.list(from, pathOf(folder), this.#flags),
+      (folder, listing) =>
+        failed(listing) ? this.#unlisted(folder, listing) : this.#visitAll(folder, listing, next),
+      { size: FOLDERS_PER_BATCH },
+    );
     return this.options.sift ? yield* this.options.sift(next) : next;
   }
 
-  #visitAll(folder: Folder, listing: string | Buffer, next: Folder[]): void {
-    const { names, types } = parseListing(listing);
+  #visitAll(folder: Folder, { names, types }: Listing, next: Folder[]): void {
     for (let i = 0; i < names.length; i++) {
       const name = names[i] as string;
       const type = types[i] as EntryType;
@@ -141,10 +115,10 @@ class Walk {
     }
   }
 
-  #unlisted(folder: Folder, result: Result): void {
-    const error = errorOf(result, 'scandir', this.top, folder.path);
-    const hasVanished = isLink(result) || error.code === 'ENOENT' || error.code === 'ENOTDIR';
-    if (hasVanished && folder.path !== '') return;
+  #unlisted(folder: Folder, failure: Failure): void {
+    if ((failure.isLink || failure.isMissing) && folder.path !== '') return;
+    const path = under(this.top.path, folder.path);
+    const error = failure.toError({ syscall: 'scandir', path, origin: this.top });
     if (!this.options.unlisted) throw error;
     this.options.unlisted(folder, error);
   }
