@@ -53,7 +53,7 @@ test('the handler stores and serves a tenant’s own files, and no others', asyn
 });
 
 test.skipIf(isWindows)('the documented lint rule finds leftover imports', () => {
-  const [, config] = /```json\n(.*?)```/s.exec(readFileSync('docs/node-fs.md', 'utf8'));
+  const [, config] = /```json\n(.*?)```/s.exec(readFileSync('docs/roots.md', 'utf8'));
   const dir = plant(scratch(), {
     'biome.json': config,
     'a.js': "export { readFile } from 'node:fs/promises';",

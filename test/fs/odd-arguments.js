@@ -152,7 +152,7 @@ export function* variantsOf(call) {
   }
 }
 
-/** Whether a difference is one of those in docs/node-fs.md. */
+/** Whether a difference is one of those in docs/roots.md. */
 export function isKnownDifference({ name, form, place, value, ours, theirs }) {
   // Node stumbles over a value that it has not checked.
   if (/^failed with (?:TypeError|ERR_INTERNAL_ASSERTION|0)$/.test(theirs.result)) return true;

@@ -1,5 +1,5 @@
 // One script of calls, sent to the reference server and to ours. The exceptions are those that
-// docs/mcp.md lists.
+// docs/tools.md lists.
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
