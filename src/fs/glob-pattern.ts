@@ -20,9 +20,13 @@ export interface GlobPattern {
   slash: boolean;
 }
 
-// The build bundles minimatch beside the chunks, which saves a megabyte of the install.
+export function loadMinimatch(): typeof minimatch {
+  // The build bundles it beside the chunks, which saves a megabyte of the install.
+  return load('./minimatch.cjs');
+}
+
 export function matcherOf(pattern: string): minimatch.Minimatch {
-  return new (load<typeof minimatch>('./minimatch.cjs').Minimatch)(pattern, {
+  return new (loadMinimatch().Minimatch)(pattern, {
     nocase: process.platform === 'win32' || process.platform === 'darwin',
     nocaseMagicOnly: true,
     nocomment: true,

@@ -38,6 +38,23 @@ export function beneath<Test>(
   return next;
 }
 
+export type NameTest = (name: string) => boolean;
+
+/** Whether `names` match from the segments `from` on, and which segments wait beneath them. */
+export function follow(
+  from: Segment<NameTest>[],
+  names: readonly string[],
+  isInAnyDepth?: (name: string) => boolean,
+): { isMatch: boolean; waiting: Segment<NameTest>[] } {
+  let waiting = from;
+  let matched: typeof waiting = [];
+  for (const name of names) {
+    matched = waiting.filter(({ test }) => test(name));
+    waiting = beneath(waiting, matched, isInAnyDepth?.(name));
+  }
+  return { isMatch: matched.some(({ next }) => !next), waiting };
+}
+
 /** Matches whole paths, given as names. No wildcard stands for a name that `onlyByName` matches. */
 export function pathMatcher(
   glob: string,
@@ -45,20 +62,11 @@ export function pathMatcher(
 ): (names: readonly string[]) => boolean {
   const parts = glob.split('/');
   if (parts.at(-1) === ANY_DEPTH) parts.push('*');
-  const first = segmentsOf(parts, (part) => ({
-    spelling: part.normalize(),
-    pattern: new Pattern(part, false),
-  }));
-  return (names) => {
-    let waiting = first ? [first] : [];
-    let matched: typeof waiting = [];
-    for (const name of names) {
-      const isPlain = !onlyByName?.test(fold(name));
-      matched = waiting.filter(
-        ({ test }) => test.spelling === name.normalize() || (isPlain && test.pattern.matches(name)),
-      );
-      waiting = beneath(waiting, matched, isPlain);
-    }
-    return matched.some(({ next }) => !next);
-  };
+  const isPlain = (name: string): boolean => !onlyByName?.test(fold(name));
+  const first = segmentsOf(parts, (part) => {
+    const [spelling, pattern] = [part.normalize(), new Pattern(part, false)];
+    return (name: string) =>
+      spelling === name.normalize() || (isPlain(name) && pattern.matches(name));
+  });
+  return (names) => follow(first ? [first] : [], names, isPlain).isMatch;
 }

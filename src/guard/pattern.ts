@@ -14,7 +14,8 @@ export function fold(name: string): string {
   return cased.toLowerCase().replaceAll('ς', 'σ').normalize('NFC');
 }
 
-function literally(text: string): string {
+/** The source of a regular expression that matches just `text`. */
+export function literally(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 }
 

@@ -56,14 +56,14 @@ interface Found {
 
 /** The paths beneath `top` that match, each directory followed by what it holds. */
 function* findPaths(top: Guard, pattern: string, excludes: readonly string[]): Task<Found> {
-  const glob = compileGlob(pattern);
+  const matches = compileGlob(pattern);
   const matchesAll = pattern === '**';
   // NUL sorts before every character that a name can hold.
   const keys: string[] = [];
   const skipped = yield* visitTree(top, excludes, (folder, name, type) => {
     const path = childPath(folder, name);
-    if (matchesAll || glob.match(path)) keys.push(path.replaceAll('/', '\0'));
-    return type === 'd' && (glob.negate || glob.match(path, true));
+    if (matchesAll || matches(path)) keys.push(path.replaceAll('/', '\0'));
+    return type === 'd' && matches(path, true);
   });
   return { paths: keys.sort().map((key) => key.replaceAll('\0', '/')), skipped };
 }

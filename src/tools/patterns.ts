@@ -1,8 +1,10 @@
 // A model's globs and regular expressions. Both can backtrack for years, so they run under a clock.
 import { createContext, Script } from 'node:vm';
-import { Minimatch } from 'minimatch';
+import type { ParseReturnFiltered } from 'minimatch';
 import { z } from 'zod';
 import { hasCode, RootguardError } from '../errors.js';
+import { loadMinimatch } from '../fs/glob-pattern.js';
+import { ANY_DEPTH, follow, type NameTest, segmentsOf } from '../guard/glob.js';
 import type { Task } from '../native/task.js';
 
 const LONGEST_STEP_MS = 2000;
@@ -15,14 +17,43 @@ export const excludeArgument = z
   .default([])
   .describe('Globs to leave out, relative to path, such as "**/node_modules".');
 
-/** The reference server's dialect, matched against a path relative to where the search starts. */
-export function compileGlob(glob: string): Minimatch {
-  return new Minimatch(glob.replace(/^(?:\.\/)+/, ''), { dot: true });
+/** With `orBeneath`, it is enough that something beneath the path could match. */
+type Glob = (path: string, orBeneath?: boolean) => boolean;
+
+function testOf(part: ParseReturnFiltered): NameTest | typeof ANY_DEPTH {
+  if (typeof part === 'symbol') return ANY_DEPTH;
+  return typeof part === 'string' ? (name) => name === part : (name) => part.test(name);
+}
+
+/** For one of the globs that braces stand for. */
+function compileParts(parts: ParseReturnFiltered[]): Glob {
+  const tests = parts.map(testOf);
+  if (tests.at(-1) === ANY_DEPTH) tests.push(() => true);
+  const first = segmentsOf(tests, (test: NameTest) => test);
+  const atTop = first ? [first] : [];
+  // A walk asks about the entries of one directory in a row, so what waits there is kept.
+  let latest = { directory: '', waiting: atTop };
+  return (path, orBeneath = false) => {
+    const directory = path.slice(0, path.lastIndexOf('/') + 1);
+    if (directory !== latest.directory)
+      latest = { directory, waiting: follow(atTop, directory.split('/').slice(0, -1)).waiting };
+    const { isMatch, waiting } = follow(latest.waiting, [path.slice(directory.length)]);
+    return isMatch || (orBeneath && waiting.length > 0);
+  };
+}
+
+/** Reads the reference server's dialect, for paths relative to where the search starts. */
+export function compileGlob(glob: string): Glob {
+  const { Minimatch } = loadMinimatch();
+  const { negate, set } = new Minimatch(glob.replace(/^(?:\.\/)+/, ''), { dot: true });
+  const alternatives = set.map(compileParts);
+  const isAny: Glob = (path, orBeneath) => alternatives.some((each) => each(path, orBeneath));
+  return negate ? (path, orBeneath = false) => orBeneath || !isAny(path) : isAny;
 }
 
 export function anyOf(globs: readonly string[]): (path: string) => boolean {
   const compiled = globs.map(compileGlob);
-  return (path) => compiled.some((glob) => glob.match(path));
+  return (path) => compiled.some((matches) => matches(path));
 }
 
 // The timeout of node:vm is the only thing that can interrupt a regular expression on this thread.

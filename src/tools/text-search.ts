@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
+import { literally } from '../guard/pattern.js';
 import { Route } from '../guard/route.js';
 import { pathFrom, withSlashes } from '../guard/spelling.js';
 import { breathe, type Task } from '../native/task.js';
@@ -51,11 +52,8 @@ function* findMatching(
   excludes: string[],
 ): Task<void> {
   const isExcluded = anyOf(excludes.map(atAnyDepth));
-  const glob = include === undefined ? undefined : compileGlob(atAnyDepth(include));
-  yield* files.find(
-    (path, isDirectory) =>
-      !isExcluded(path) && (!glob || (isDirectory && glob.negate) || glob.match(path, isDirectory)),
-  );
+  const isIncluded = include === undefined ? () => true : compileGlob(atAnyDepth(include));
+  yield* files.find((path, isDirectory) => !isExcluded(path) && isIncluded(path, isDirectory));
 }
 
 /** Which files to search. */
@@ -170,7 +168,7 @@ export const searchText = describeTool({
   async run(input, { directories, maxOutput }, signal) {
     const { context, offset = 0 } = input;
     const pattern = input.pattern.normalize();
-    const source = input.literal ? pattern.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : pattern;
+    const source = input.literal ? literally(pattern) : pattern;
     const expression = compileExpression(source, input.ignoreCase ? 'is' : 's');
 
     const place = await directories.locate(input.path);
