@@ -18,7 +18,7 @@ export const excludeArgument = z
   .describe('Globs to leave out, relative to path, such as "**/node_modules".');
 
 /** With `orBeneath`, it is enough that something beneath the path could match. */
-type Glob = (path: string, orBeneath?: boolean) => boolean;
+export type Glob = (path: string, orBeneath?: boolean) => boolean;
 
 function testOf(part: ParseReturnFiltered): NameTest | typeof ANY_DEPTH {
   if (typeof part === 'symbol') return ANY_DEPTH;

@@ -15,7 +15,14 @@ import type { Directories, Place } from './directories.js';
 import { searchIn } from './finding.js';
 import { Matches } from './matches.js';
 import { printable, skippedNote, someOf, withNotes } from './output.js';
-import { anyOf, compileGlob, excludeArgument, globArgument, interruptible } from './patterns.js';
+import {
+  anyOf,
+  compileGlob,
+  excludeArgument,
+  type Glob,
+  globArgument,
+  interruptible,
+} from './patterns.js';
 import { isTooLarge, type Read, ReadAhead } from './read-ahead.js';
 import { rulesAbove, SearchedFiles } from './searched-files.js';
 import {
@@ -45,14 +52,19 @@ function atAnyDepth(glob: string): string {
   return /\/|^\*\*$/.test(glob) ? glob : `**/${glob}`;
 }
 
-/** This is a task so that compiling the globs, which can also take long, is under its clock. */
+/** A leading "!" stays in front, where it negates. "!(" starts a group instead. */
+function compileInclude(glob: string): Glob {
+  return compileGlob(/^!(?!\()/.test(glob) ? `!${atAnyDepth(glob.slice(1))}` : atAnyDepth(glob));
+}
+
+/** Compiling the globs can take long too, so it is part of the task that `interruptible` runs. */
 function* findMatching(
   files: SearchedFiles,
   include: string | undefined,
   excludes: string[],
 ): Task<void> {
   const isExcluded = anyOf(excludes.map(atAnyDepth));
-  const isIncluded = include === undefined ? () => true : compileGlob(atAnyDepth(include));
+  const isIncluded = include === undefined ? () => true : compileInclude(include);
   yield* files.find((path, isDirectory) => !isExcluded(path) && isIncluded(path, isDirectory));
 }
 

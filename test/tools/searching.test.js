@@ -148,6 +148,7 @@ describe('search_text', () => {
   test.for([
     [{ pattern: '^two$' }, ['a.js:5:two', 'lib/crlf.md:1:two', 'lib/utf16.md:1:two']],
     [{ pattern: 'two', ignoreCase: true, include: '*.js' }, ['a.js:2:Two (2)', 'a.js:5:two']],
+    [{ pattern: 'two', include: '!*.md' }, ['a.js:5:two']],
     [{ pattern: 'o (2', literal: true }, ['a.js:2:Two (2)']],
     [{ pattern: String.raw`^\p{Lu}té` }, ['lib/utf16.md:2:Été']],
     [{ pattern: String.raw`one\-?`, excludePatterns: ['lib'] }, ['a.js:1:one']],
