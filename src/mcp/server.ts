@@ -1,10 +1,5 @@
 // The tools of tools/, spoken as MCP.
-import {
-  type CallToolRequest,
-  type CallToolResult,
-  type Tool as ListedTool,
-  Server,
-} from '@modelcontextprotocol/server';
+import { type CallToolResult, type Tool as ListedTool, Server } from '@modelcontextprotocol/server';
 import type { RootOptions } from '../guard/rules.js';
 import { load } from '../native/addon.js';
 import { nearest } from '../options.js';
@@ -41,10 +36,6 @@ function instructionsFor({ deny, readOnly, writable }: RootOptions): string {
     .join(' ');
 }
 
-function failed(error: unknown): CallToolResult {
-  return { content: [{ type: 'text', text: (error as Error).message }], isError: true };
-}
-
 /** `era` is "modern" from protocol revision 2026-07-28 on, in which a server cannot send requests. */
 export function createServer(session: Session, settings: Settings, era: string): Server {
   const tools = new Map(FILE_TOOLS.map((make) => make(session)).map((tool) => [tool.name, tool]));
@@ -59,32 +50,20 @@ export function createServer(session: Session, settings: Settings, era: string):
   const roots =
     settings.directories.length === 0 && new ClientRoots(server, session, settings.rules);
 
-  async function answer(
-    call: CallToolRequest['params'],
-    abortSignal: AbortSignal,
-  ): Promise<CallToolResult> {
+  server.setRequestHandler('tools/call', async ({ params }, { mcpReq }) => {
     try {
-      const tool = tools.get(call.name);
+      const requestForRoots = roots && era === 'modern' && roots.takeFrom(mcpReq);
+      if (requestForRoots) return requestForRoots;
+      const tool = tools.get(params.name);
       if (!tool) {
-        const meant = nearest(call.name, [...tools.keys()]);
+        const meant = nearest(params.name, [...tools.keys()]);
         throw new Error(`There is no such tool. Did you mean ${meant}?`);
       }
       if (roots && era !== 'modern') await roots.ask();
-      return resultOf(await tool.execute(call.arguments, { abortSignal }));
+      return resultOf(await tool.execute(params.arguments, { abortSignal: mcpReq.signal }));
     } catch (error) {
-      return failed(error);
+      return { content: [{ type: 'text', text: (error as Error).message }], isError: true };
     }
-  }
-
-  server.setRequestHandler('tools/call', ({ params }, { mcpReq }) => {
-    if (roots && era === 'modern') {
-      try {
-        return roots.takeFrom(mcpReq) ?? answer(params, mcpReq.signal);
-      } catch (error) {
-        return failed(error);
-      }
-    }
-    return answer(params, mcpReq.signal);
   });
   return server;
 }

@@ -2,8 +2,8 @@
 import { parseArgs } from 'node:util';
 import { RootguardError } from '../errors.js';
 import { compileRules, type RootOptions } from '../guard/rules.js';
-import { nearest } from '../options.js';
-import { protectingGit, type SessionOptions } from '../tools/session.js';
+import { nearest, readOptions } from '../options.js';
+import { protectingGit, SESSION_OPTIONS, type SessionOptions } from '../tools/session.js';
 
 export const HELP = `Usage: rootguard mcp [DIR…] [options]
 
@@ -69,13 +69,11 @@ export function parseSettings(args: string[]): Settings {
   // With no directory yet, a bad rule would otherwise wait for the client's roots.
   compileRules(rules, 'rootguard mcp', '');
   const size = values['max-output'];
-  const maxOutput = size === undefined ? undefined : Number(size);
-  return {
-    help: values.help,
-    directories: positionals,
-    rules,
-    maxOutput,
+  const session = {
+    maxOutput: size === undefined ? undefined : Number(size),
     durable: !values['no-fsync'],
     strict: values['strict-schemas'],
   };
+  readOptions(session, SESSION_OPTIONS, 'rootguard mcp');
+  return { help: values.help, directories: positionals, rules, ...session };
 }

@@ -38,12 +38,21 @@ export function markedEncoding(bytes: Buffer): string | undefined {
   return MARKS.find(([, mark]) => start.startsWith(mark))?.[0];
 }
 
+/** Whether a checked encoding is UTF-16 or UTF-32. */
+export function isWide(encoding: string): boolean {
+  return /^utf-(?:16|32)/.test(encoding);
+}
+
+export function withoutBom(text: string): string {
+  return text[0] === BOM ? text.slice(1) : text;
+}
+
 /** Whether bytes with no mark are binary, or UTF-16 or UTF-32, and not just text with a stray NUL. */
 export function isBinary(bytes: Buffer): boolean {
   if (!bytes.includes(0)) return false;
   // The two bytes of a UTF-16 line ending lie at an even position and the one after it.
-  const isWide = (at: number): boolean => bytes[at + 2] === 0 || bytes[at ^ 1] === LF;
-  return isWide(bytes.indexOf(0)) || isWide(bytes.lastIndexOf(0)) || !isUtf8(bytes);
+  const looksWide = (at: number): boolean => bytes[at + 2] === 0 || bytes[at ^ 1] === LF;
+  return looksWide(bytes.indexOf(0)) || looksWide(bytes.lastIndexOf(0)) || !isUtf8(bytes);
 }
 
 /** Whether lines end in CR alone, as on the classic Mac OS and in Excel's CSV for the Mac. */

@@ -5,9 +5,11 @@ import {
   encode,
   encodingNeeded,
   isBinary,
+  isWide,
   loadEncodings,
   markedEncoding,
   UTF8,
+  withoutBom,
 } from './form.js';
 
 const { isUtf8 } = process.getBuiltinModule('node:buffer');
@@ -73,10 +75,9 @@ export function* rewritten(
   const lineEndings = changes.lineEndings ?? endingToKeep(oldText, content);
 
   // Without a mark, nothing would tell a new UTF-16 or UTF-32 file from a binary one.
-  const isWide = /^utf-(?:16|32)/.test(encoding);
-  const needsMark = isWide ? marked !== undefined || !isBinary(old) : marked === encoding;
+  const needsMark = isWide(encoding) ? marked !== undefined || !isBinary(old) : marked === encoding;
   const bom = changes.bom ?? (needsMark || (encoding.startsWith('utf-') && content[0] === BOM));
-  const body = content[0] === BOM ? content.slice(1) : content;
+  const body = withoutBom(content);
   const hasOnlyCr = lineEndings && !body.includes('\n');
   const text = lineEndings
     ? body.replace(hasOnlyCr ? /\r/g : /\r?\n/g, ENDINGS[lineEndings])

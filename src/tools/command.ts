@@ -10,7 +10,7 @@ import { Job } from './command-job.js';
 import { Shell } from './command-shell.js';
 import { withNotes } from './output.js';
 import type { Session } from './session.js';
-import { describeTool, LOOKS, type ToolAnnotations, type ToolMaker } from './tool.js';
+import { describeTool, READ_ONLY, type ToolAnnotations, type ToolMaker } from './tool.js';
 
 /** How the command tools run commands. The model cannot widen any of it. */
 export interface CommandOptions extends SandboxOptions {
@@ -174,7 +174,7 @@ export function commandTools(workspace: Workspace, options: CommandOptions = {})
         .optional()
         .describe('How long to wait if there is nothing new yet. Default: 0.'),
     },
-    annotations: LOOKS,
+    annotations: READ_ONLY,
     async run({ id, waitSeconds = 0 }, _, signal) {
       const job = jobs.get(id);
       await job.wait(atMost(waitSeconds), true, signal);

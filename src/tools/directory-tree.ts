@@ -6,7 +6,7 @@ import { childPath } from '../tree/walk.js';
 import { searchIn, visitTree } from './finding.js';
 import { skippedNote, withNotes } from './output.js';
 import { excludeArgument, interruptible } from './patterns.js';
-import { describeTool, LOOKS, pathArgument } from './tool.js';
+import { describeTool, pathArgument, READ_ONLY } from './tool.js';
 
 /** A directory. Names are escaped for JSON, and files next to each other share one list. */
 interface Branch {
@@ -92,7 +92,7 @@ export const directoryTree = describeTool({
     ),
     depth: z.int().min(1).optional().describe('How many levels to show.'),
   },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run({ path, excludePatterns, depth }, { directories, maxOutput }, signal) {
     const excludes = excludePatterns.map((glob) => (glob.includes('*') ? glob : `**/${glob}`));
     return searchIn(await directories.locate(path), signal, (top) => {

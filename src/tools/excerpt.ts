@@ -1,9 +1,9 @@
 // Cutting the lines that were asked for out of a file of any size, in bounded memory.
 import { isUtf8 } from 'node:buffer';
 import { settled, type Task } from '../native/task.js';
+import { LF } from '../text/match.js';
 import { withNotes } from './output.js';
 
-const NEWLINE = 0x0a;
 const FIRST_SCAN = 16 * 1024;
 const LONGEST_SCAN = 1024 * 1024;
 
@@ -38,7 +38,7 @@ function* skipLines(
   for (let step = FIRST_SCAN; passed < count && at < limit; step = LONGEST_SCAN) {
     const end = Math.min(at + step, limit);
     const chunk = yield* file.read(at, end);
-    for (let i = chunk.indexOf(NEWLINE); i >= 0; i = chunk.indexOf(NEWLINE, i + 1)) {
+    for (let i = chunk.indexOf(LF); i >= 0; i = chunk.indexOf(LF, i + 1)) {
       if (++passed === count) return { at: at + i + 1, passed };
     }
     at = end;
@@ -53,9 +53,9 @@ function* startOfLast(file: RandomAccess, count: number, limit: number): Task<nu
   for (let end = limit - 1, step = FIRST_SCAN; end > 0; step = LONGEST_SCAN) {
     const start = Math.max(0, end - step);
     const chunk = yield* file.read(start, end);
-    for (let i = chunk.lastIndexOf(NEWLINE); i >= 0; ) {
+    for (let i = chunk.lastIndexOf(LF); i >= 0; ) {
       if (--left === 0) return start + i + 1;
-      i = i === 0 ? -1 : chunk.lastIndexOf(NEWLINE, i - 1);
+      i = i === 0 ? -1 : chunk.lastIndexOf(LF, i - 1);
     }
     end = start;
   }
@@ -64,7 +64,7 @@ function* startOfLast(file: RandomAccess, count: number, limit: number): Task<nu
 
 /** Where to cut so that at most `room` bytes stay: after a line if one ends late enough. */
 function cutPoint(bytes: Buffer, room: number): number {
-  const afterLine = bytes.lastIndexOf(NEWLINE, room - 1) + 1;
+  const afterLine = bytes.lastIndexOf(LF, room - 1) + 1;
   if (afterLine > room / 2) return afterLine;
   let at = room;
   while (at > room - 3 && ((bytes[at] as number) & 0xc0) === 0x80) at--;

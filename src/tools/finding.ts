@@ -15,7 +15,7 @@ import {
   globArgument,
   interruptible,
 } from './patterns.js';
-import { describeTool, LOOKS, offsetArgument, pathArgument } from './tool.js';
+import { describeTool, offsetArgument, pathArgument, READ_ONLY } from './tool.js';
 
 /** Runs a search of the directory at `place`, for a bounded time. */
 export function searchIn<T>(
@@ -79,7 +79,7 @@ export const searchFiles = describeTool({
     excludePatterns: excludeArgument,
     offset: offsetArgument,
   },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run({ path, pattern, excludePatterns, offset = 0 }, { directories, maxOutput }, signal) {
     function* search(top: Guard): Task<string> {
       const { paths, skipped } = yield* interruptible(findPaths(top, pattern, excludePatterns));

@@ -7,7 +7,7 @@ import type { Workspace } from '../workspace/workspace.js';
 import { FILE_TOOLS } from './catalogue.js';
 import { type CommandOptions, commandTools } from './command.js';
 import { Directories } from './directories.js';
-import { protectingGit, type SessionOptions, startSession } from './session.js';
+import { protectingGit, SESSION_OPTIONS, type SessionOptions, startSession } from './session.js';
 import type { Tool } from './tool.js';
 
 export type { CommandOptions } from './command.js';
@@ -23,14 +23,7 @@ export interface ToolOptions extends SessionOptions {
   command?: CommandOptions | false | undefined;
 }
 
-const OPTIONS = {
-  cwd: STRING,
-  allowGitWrites: BOOLEAN,
-  maxOutput: ANYTHING,
-  durable: BOOLEAN,
-  strict: BOOLEAN,
-  command: ANYTHING,
-};
+const OPTIONS = { cwd: STRING, allowGitWrites: BOOLEAN, ...SESSION_OPTIONS, command: ANYTHING };
 
 // One for each root, however many conversations it serves, since each holds a descriptor.
 const narrowed = new WeakMap<Root, Guard>();

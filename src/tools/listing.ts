@@ -11,7 +11,7 @@ import { Route } from '../guard/route.js';
 import type { Task } from '../native/task.js';
 import type { Directories } from './directories.js';
 import { paged, printable, withNotes } from './output.js';
-import { describeTool, LOOKS, offsetArgument, pathArgument } from './tool.js';
+import { describeTool, offsetArgument, pathArgument, READ_ONLY } from './tool.js';
 
 interface Entry {
   name: string;
@@ -30,21 +30,16 @@ function label(isDirectory: boolean): string {
   return isDirectory ? '[DIR] ' : '[FILE] ';
 }
 
-function* entriesOf(route: Route): Task<Entry[]> {
+/** The entries of a directory with their sizes, but for those of the links, which are given apart. */
+function* measure(guard: Guard, route: Route): Task<{ entries: Entry[]; links: Entry[] }> {
   const { names, types } = yield* list(route);
-  return names.map((name, i) => ({ name, isDirectory: types[i] === 'd', size: 0 }));
-}
-
-/** Fills in the sizes of the entries of a listed directory. Returns those that are links. */
-function* measure(guard: Guard, route: Route, entries: Entry[]): Task<Entry[]> {
   const directory = `${route.clean}/`.replace(/(?<=^|\/)\.\/$/, '');
-  const calls = entries.map(({ name }) => direct.stat(guard, directory + name));
-  const outcomes = yield* direct.attemptAll(calls);
-  return entries.filter((entry, i) => {
-    const stats = outcomes[i];
-    if (!failed(stats)) entry.size = stats?.size ?? 0;
-    return failed(stats) && stats.isLink;
+  const found = yield* direct.attemptAll(names.map((name) => direct.stat(guard, directory + name)));
+  const entries = names.map((name, i) => {
+    const stats = found[i];
+    return { name, isDirectory: types[i] === 'd', size: failed(stats) ? 0 : (stats?.size ?? 0) };
   });
+  return { entries, links: entries.filter((_, i) => failed(found[i]) && found[i].isLink) };
 }
 
 async function statOf(directories: Directories, given: string): Promise<Stats> {
@@ -58,7 +53,7 @@ export const listDirectory = describeTool({
   title: 'List Directory',
   description: 'List what one directory holds, a line for each entry, marked [FILE] or [DIR].',
   input: { path: pathArgument, offset: offsetArgument },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run({ path: given, offset = 0 }, { directories, maxOutput }) {
     const { guard, path } = await directories.locate(given);
     const route = new Route(guard, 'read', 'scandir', path);
@@ -78,12 +73,12 @@ export const listDirectoryWithSizes = describeTool({
     sortBy: z.enum(['name', 'size']).default('name').describe('By size, the largest come first.'),
     offset: offsetArgument,
   },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run({ path: given, sortBy, offset = 0 }, { directories, maxOutput }) {
     const { guard, path } = await directories.locate(given);
     const route = new Route(guard, 'read', 'scandir', path);
-    const entries = await guard.async(entriesOf(route));
-    for (const link of await guard.async(measure(guard, route, entries))) {
+    const { entries, links } = await guard.async(measure(guard, route));
+    for (const link of links) {
       // A link that dangles or leads out of reach has no size to show.
       const target = await statOf(directories, `${path}/${link.name}`).catch(() => undefined);
       link.size = target?.size ?? 0;
@@ -107,7 +102,7 @@ export const getFileInfo = describeTool({
   title: 'Get File Info',
   description: 'Show the size, times, type and permissions of a file or directory.',
   input: { path: pathArgument },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run({ path }, { directories }) {
     const stats = await statOf(directories, path);
     return [
@@ -128,7 +123,7 @@ export const listAllowedDirectories = describeTool({
   description:
     'List the directories that these tools can reach, with all beneath them. Relative paths start at the first, unless it names another.',
   input: {},
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   run: async (_, { directories }) =>
     withNotes(
       `Allowed directories:\n${directories.paths.map(printable).join('\n')}`,

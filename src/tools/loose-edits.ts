@@ -4,7 +4,7 @@
 import { hasCode } from '../errors.js';
 import type { Task } from '../native/task.js';
 import type { Editable } from '../text/editable.js';
-import { hasCrEndings } from '../text/form.js';
+import { hasCrEndings, withoutBom } from '../text/form.js';
 import { applyEdits, type Edit, type Spliced } from '../text/splice.js';
 
 // Beyond this, splitting a file into lines would hold the event loop for too long.
@@ -42,10 +42,7 @@ function reindent(now: string[], old: string[], actual: string[]): string[] | un
 /** The edit in the file's own white space, if its lines are there exactly once. */
 function respell(bytes: Buffer, { oldText, newText }: Edit): Edit | undefined {
   if (bytes.length > LARGEST || isBlank(oldText)) return undefined;
-  const lines = bytes
-    .toString()
-    .replace(/^\ufeff/, '')
-    .split(hasCrEndings(bytes) ? '\r' : /\r?\n/);
+  const lines = withoutBom(bytes.toString()).split(hasCrEndings(bytes) ? '\r' : /\r?\n/);
   const old = oldText.replace(/\r?\n$/, '').split(/\r?\n/);
   const [text, wanted] = [outline(lines), outline(old)];
   const at = text.indexOf(wanted);

@@ -2,10 +2,18 @@
 
 import { isAscii, isUtf8 } from 'node:buffer';
 import { StringDecoder } from 'node:string_decoder';
-import { breathe, now, type Task } from '../native/task.js';
-import { hasCrEndings, isBinary, loadEncodings, markedEncoding, UTF8 } from '../text/form.js';
+import type { Task } from '../native/task.js';
+import {
+  hasCrEndings,
+  isBinary,
+  isWide,
+  loadEncodings,
+  markedEncoding,
+  UTF8,
+  withoutBom,
+} from '../text/form.js';
+import type { Pace } from '../tree/pace.js';
 import { Page } from './output.js';
-import { SLICE_MS } from './searched-files.js';
 
 // A file is decoded and matched in pieces of this many bytes. A small piece is more often all
 // ASCII, which decodes fastest, and its string dies young.
@@ -56,47 +64,44 @@ export interface MatchOptions {
 export class Matches {
   count = 0;
   readonly page: Page;
-  #sliceEnd = 0;
 
   constructor(readonly options: MatchOptions) {
     this.page = new Page(options.room);
   }
 
-  /** For when the event loop has just turned. */
-  startSlice(): void {
-    this.#sliceEnd = now() + SLICE_MS;
-  }
-
   /** Searches one file. If some or all of it could not be read as text, this gives the reason. */
-  *search(name: () => string, bytes: Buffer, isOnlyFile: boolean): Task<string | undefined> {
+  *search(
+    name: () => string,
+    bytes: Buffer,
+    isOnlyFile: boolean,
+    pace: Pace,
+  ): Task<string | undefined> {
     const given = this.options.encoding;
     const [isValid, isText] = [isUtf8(bytes), !isBinary(bytes)];
     const encoding =
       markedEncoding(bytes) ?? (isValid && isText && !isOnlyFile ? UTF8 : (given ?? UTF8));
-    const isWide = /^utf-(?:16|32)/.test(encoding);
-    if (!isWide && !isText && !(given && isOnlyFile))
+    const isNarrow = !isWide(encoding);
+    if (isNarrow && !isText && !(given && isOnlyFile))
       return 'binary, or UTF-16 without a byte order mark';
     const decoder =
       encoding === UTF8 ? new StringDecoder() : (yield* loadEncodings()).decoderFor(encoding);
 
     const position: Position = { name, line: 0, before: [], after: 0 };
-    let ending: string | undefined = isWide ? undefined : hasCrEndings(bytes) ? '\r' : '\n';
+    let ending: string | undefined = isNarrow ? (hasCrEndings(bytes) ? '\r' : '\n') : undefined;
     let unfinished = '';
     let hasLoss = encoding === UTF8 && !isValid;
     for (let at = 0; at < bytes.length && !this.page.isFull; at += PIECE) {
       const isLast = at + PIECE >= bytes.length;
       const piece = bytes.subarray(at, at + PIECE);
       let text = decoder.write(piece) + ((isLast && decoder.end()) || '');
-      if (at === 0 && text[0] === '\ufeff') text = text.slice(1);
+      if (at === 0) text = withoutBom(text);
       hasLoss ||= encoding !== UTF8 && text.includes('\ufffd');
       ending ??= text.includes('\n') || !/\r./s.test(text) ? '\n' : '\r';
       const lines = text.split(ending);
       lines[0] = unfinished + lines[0];
       unfinished = isLast && lines.at(-1) !== '' ? '' : (lines.pop() as string);
-      this.#searchLines(lines, position, (!isWide && isAscii(piece)) || text.normalize() === text);
-      if (now() < this.#sliceEnd) continue;
-      yield* breathe();
-      this.startSlice();
+      this.#searchLines(lines, position, (isNarrow && isAscii(piece)) || text.normalize() === text);
+      if (pace.isOver) yield* pace.pause();
     }
     return hasLoss ? `not ${encoding.toUpperCase()}` : undefined;
   }

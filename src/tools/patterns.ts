@@ -1,4 +1,4 @@
-// A model's globs and regular expressions. Both can backtrack for years, so they run under a clock.
+// A model's globs and regular expressions. Both can backtrack for years, so they have a time limit.
 import { createContext, Script } from 'node:vm';
 import type { ParseReturnFiltered } from 'minimatch';
 import { z } from 'zod';

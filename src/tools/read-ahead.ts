@@ -11,7 +11,7 @@ const LARGEST_IN_BATCH = 256 * 1024;
 const MOST_LARGE_BYTES_PER_BATCH = 8 * 1024 * 1024;
 const LARGEST_FILE = 64 * 1024 * 1024;
 
-/** Nothing stands for a file that lacks the words of the sieve. */
+/** Undefined for a file that cannot match, since it lacks the words of the sieve. */
 export type Read = Buffer | Failure | undefined;
 
 export function isTooLarge(read: Read): boolean {

@@ -8,13 +8,13 @@ import { mediaTypeOf } from '../files/media.js';
 import { versionOf } from '../files/version.js';
 import type { Task } from '../native/task.js';
 import {
-  BOM,
   checkedEncoding,
   decode,
   hasCrEndings,
   LARGEST_CONVERTED,
   markedEncoding,
   UTF8,
+  withoutBom,
 } from '../text/form.js';
 import { CR, LF } from '../text/match.js';
 import { advise } from './advice.js';
@@ -27,10 +27,10 @@ import {
   describeTool,
   encodingArgument,
   invalidArguments,
-  LOOKS,
   type Media,
   offsetArgument,
   pathArgument,
+  READ_ONLY,
 } from './tool.js';
 
 // This much of a large file shows whether it has a byte order mark, and how its lines end.
@@ -54,8 +54,8 @@ interface Reading extends Range {
 
 /** A file's text in UTF-8, in which lines that ended in CR alone end in LF. */
 function* converted(bytes: Buffer, encoding: string, path: string): Task<Buffer> {
-  const text = encoding === UTF8 ? undefined : yield* decode(bytes, encoding, path);
-  const utf8 = text === undefined ? bytes : Buffer.from(text[0] === BOM ? text.slice(1) : text);
+  const utf8 =
+    encoding === UTF8 ? bytes : Buffer.from(withoutBom(yield* decode(bytes, encoding, path)));
   return hasCrEndings(utf8) && !utf8.includes(0)
     ? Buffer.from(utf8.map((byte) => (byte === CR ? LF : byte)))
     : utf8;
@@ -111,7 +111,7 @@ export const readTextFile = describeTool({
   description:
     'Read a file as text: all of it, its head, its tail or a range of lines. A long result is cut, and then ends with a note in brackets on how to get the rest.',
   input: textInput,
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   run: readRange,
 });
 
@@ -120,7 +120,7 @@ export const readFile = describeTool({
   title: 'Read File (Deprecated)',
   description: 'An older name for read_text_file.',
   input: textInput,
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   run: readRange,
 });
 
@@ -130,7 +130,7 @@ export const readMultipleFiles = describeTool({
   description:
     'Read several text files in one call, each under its path. One that cannot be read does not stop the others.',
   input: { paths: z.array(z.string()).min(1), encoding: encodingArgument },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run({ paths, encoding }, session, signal) {
     const parts: string[] = [];
     let room = session.maxOutput;
@@ -159,7 +159,7 @@ export const readMediaFile = describeTool({
   title: 'Read Media File',
   description: 'Read an image, a sound or any other binary file, in base64 with its MIME type.',
   input: { path: pathArgument },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run({ path }, session): Promise<Media> {
     const place = await session.directories.locate(path);
     const most = Math.max(LARGEST_MEDIA, session.maxOutput);

@@ -67,12 +67,12 @@ function isFiller(value: unknown, { minimum = 0, exclusiveMinimum }: Schema): bo
  * A copy of `value` without fillers for optional arguments. Overlong arrays and unknown keys throw
  * here, because validation would go on to make an error for each of their parts.
  */
-export function bounded(value: unknown, schema: Schema, path = ''): unknown {
+export function withoutFillers(value: unknown, schema: Schema, path = ''): unknown {
   const { items, maxItems = MOST_ITEMS, properties, required = [] } = schema;
   if (items && Array.isArray(value)) {
     if (value.length > maxItems)
       throw new Error(`${path.slice(0, -1)}: has ${value.length} items, and may have ${maxItems}.`);
-    return value.map((item, i) => bounded(item, items, `${path}${i}.`));
+    return value.map((item, i) => withoutFillers(item, items, `${path}${i}.`));
   }
   if (!properties || !isObject(value)) return value;
   const copy: Record<string, unknown> = {};
@@ -84,7 +84,7 @@ export function bounded(value: unknown, schema: Schema, path = ''): unknown {
       throw new Error(`There is no argument ${JSON.stringify(path + key.slice(0, 100))}. ${hint}`);
     }
     if (required.includes(key) || !isFiller(value[key], property))
-      copy[key] = bounded(value[key], property, `${path}${key}.`);
+      copy[key] = withoutFillers(value[key], property, `${path}${key}.`);
   }
   return copy;
 }

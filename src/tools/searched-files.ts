@@ -9,7 +9,8 @@ import type { Guard } from '../guard/guard.js';
 import { lookUp } from '../guard/metadata.js';
 import { isRefusal } from '../guard/refusal.js';
 import { Route } from '../guard/route.js';
-import { breathe, now, type Task } from '../native/task.js';
+import type { Task } from '../native/task.js';
+import { Pace } from '../tree/pace.js';
 import { childPath, type Folder, walk } from '../tree/walk.js';
 import { printable } from './output.js';
 
@@ -17,8 +18,6 @@ const GITIGNORE = '.gitignore';
 const EXCLUDE = '.git/info/exclude';
 // Compiling more rules than this would hold the event loop for too long.
 const LARGEST_IGNORE_FILE = 256 * 1024;
-/** After working for this many milliseconds, a search lets the event loop turn. */
-export const SLICE_MS = 6;
 
 /** The ignore files of one repository, or of a tree that is in none. */
 interface Repository {
@@ -118,7 +117,7 @@ export class SearchedFiles {
   *#sift(next: Folder[]): Task<Folder[]> {
     const finished = [...this.#listed.values()].filter(({ entries }) => entries.length > 0);
     if (this.#trunk.repository) yield* this.#readRules(finished);
-    let sliceEnd = now() + SLICE_MS;
+    const pace = new Pace();
     for (const directory of finished) {
       this.#listed.delete(directory.path);
       for (const entry of directory.entries) {
@@ -126,9 +125,7 @@ export class SearchedFiles {
         entry.repository = directory.repository;
         this.#listed.set(entry.path, entry);
       }
-      if (now() < sliceEnd) continue;
-      yield* breathe();
-      sliceEnd = now() + SLICE_MS;
+      if (pace.isOver) yield* pace.pause();
     }
     return next.filter(({ path }) => this.#listed.has(path));
   }

@@ -1,6 +1,6 @@
 // What the tools of one conversation share, and the defaults of `createTools` and the MCP server.
 import type { RootOptions } from '../guard/rules.js';
-import { invalidOption } from '../options.js';
+import { BOOLEAN, kind } from '../options.js';
 import type { Directories } from './directories.js';
 import { SeenFiles } from './seen-files.js';
 
@@ -22,14 +22,22 @@ export interface SessionOptions {
   strict?: boolean | undefined;
 }
 
+export const SESSION_OPTIONS = {
+  maxOutput: kind(
+    'a number of bytes from 1000 to 32000000',
+    (size) => Number.isInteger(size) && Number(size) >= 1000 && Number(size) <= 32_000_000,
+  ),
+  durable: BOOLEAN,
+  strict: BOOLEAN,
+};
+
 /** Hooks and config in .git run code when someone later calls git. */
 export function protectingGit(rules: RootOptions = {}): RootOptions {
   return { ...rules, readOnly: [...(rules.readOnly ?? []), '.git'] };
 }
 
+/** `options` have been checked against `SESSION_OPTIONS`. */
 export function startSession(directories: Directories, options: SessionOptions): Session {
   const { maxOutput = 100_000, durable = true, strict = false } = options;
-  if (!Number.isInteger(maxOutput) || maxOutput < 1000 || maxOutput > 32_000_000)
-    throw invalidOption('maxOutput', 'a number of bytes from 1000 to 32000000');
   return { directories, seen: new SeenFiles(), maxOutput, durable, strict };
 }

@@ -11,6 +11,7 @@ import { pathFrom, withSlashes } from '../guard/spelling.js';
 import { breathe, type Task } from '../native/task.js';
 import { checkedEncoding } from '../text/form.js';
 import { sieveOf } from '../text/sieve.js';
+import { Pace } from '../tree/pace.js';
 import type { Directories, Place } from './directories.js';
 import { searchIn } from './finding.js';
 import { Matches } from './matches.js';
@@ -29,9 +30,9 @@ import {
   describeTool,
   encodingArgument,
   invalidArguments,
-  LOOKS,
   offsetArgument,
   pathArgument,
+  READ_ONLY,
 } from './tool.js';
 
 function compileExpression(source: string, flags: string): RegExp {
@@ -76,7 +77,7 @@ interface Selection {
   /** See `sieveOf`. */
   sieve: string;
   /** Whether the pattern is a regular expression, which may backtrack. */
-  needsClock: boolean;
+  mayBacktrack: boolean;
 }
 
 class Search {
@@ -107,7 +108,7 @@ class Search {
       // Batches that were read ahead arrive without a turn of the event loop.
       yield* breathe();
       const searching = this.#searchEach(reads, reader, files);
-      yield* selection.needsClock ? interruptible(searching) : searching;
+      yield* selection.mayBacktrack ? interruptible(searching) : searching;
     }
     return this.#result(files);
   }
@@ -127,14 +128,14 @@ class Search {
 
   *#searchEach(reads: [string, Read][], reader: ReadAhead, files: SearchedFiles): Task<void> {
     const { matches } = this;
-    matches.startSlice();
+    const pace = new Pace();
     for (const [path, first] of reads) {
       const read = isTooLarge(first) ? yield* reader.alone(path) : first;
       if (failed(read)) files.skip(path, isTooLarge(read) ? 'over 64 MiB' : read.code);
       if (!read || failed(read)) continue;
       const name = (): string => this.directories.shown(reader.top.path, path);
       const { count } = matches;
-      const problem = yield* matches.search(name, read, this.isFile);
+      const problem = yield* matches.search(name, read, this.isFile, pace);
       if (matches.count > count) new Route(reader.top, 'read', 'open', path).report('opened');
       if (problem) this.#notText.push(`${printable(path)} (${problem})`);
       if (matches.page.isFull) return;
@@ -176,7 +177,7 @@ export const searchText = describeTool({
     encoding: encodingArgument,
     offset: offsetArgument,
   },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run(input, { directories, maxOutput }, signal) {
     const { context, offset = 0 } = input;
     const pattern = input.pattern.normalize();
@@ -192,7 +193,7 @@ export const searchText = describeTool({
     const selection = {
       ...input,
       sieve: encoding ? '' : sieveOf(source),
-      needsClock: !input.literal,
+      mayBacktrack: !input.literal,
     };
     const search = new Search(place, isFile, selection, matches, directories);
     const start = isFile ? { ...place, path: dirname(place.real) } : place;

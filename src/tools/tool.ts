@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { RootguardError } from '../errors.js';
 import { advise } from './advice.js';
-import { bounded, portable, type Schema } from './schema.js';
+import { portable, type Schema, withoutFillers } from './schema.js';
 import type { Session } from './session.js';
 
 /** A file's bytes in base64, as an MCP content block. */
@@ -63,7 +63,7 @@ interface Description<Shape extends z.ZodRawShape> {
 export type ToolMaker = (session: Session) => Tool;
 
 /** @internal */
-export const LOOKS: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
+export const READ_ONLY: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
 
 /** @internal */
 export const pathArgument = z.string().min(1, 'is empty; "." is the top directory');
@@ -116,7 +116,7 @@ export function describeTool<Shape extends z.ZodRawShape>(tool: Description<Shap
       issues: [{ message: `Invalid arguments for ${name}. ${faults}` }] as const,
     });
     try {
-      const parsed = schema.safeParse(bounded(input ?? {}, full));
+      const parsed = schema.safeParse(withoutFillers(input ?? {}, full));
       return parsed.success ? { value: parsed.data } : refuse(faultsOf(parsed.error));
     } catch (error) {
       return refuse((error as Error).message);
