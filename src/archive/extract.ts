@@ -12,7 +12,8 @@ import type { Guard } from '../guard/guard.js';
 import { lookUp } from '../guard/metadata.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { Route } from '../guard/route.js';
-import { settled, type Task } from '../native/task.js';
+import type { Task } from '../native/task.js';
+import { loadEncodings } from '../text/form.js';
 import { removeTemporaryTree } from '../tree/remove.js';
 import { type Entry, type NameEncoding, tooLarge } from './entry.js';
 import { readArchive } from './formats.js';
@@ -84,7 +85,7 @@ function* findDestination(guard: Guard, dest: string): Task<Destination> {
 }
 
 function* loadEncoding(given: string): Task<NameEncoding> {
-  const { checkEncoding, decodeExactly } = yield* settled(import('../text/encoding.js'));
+  const { checkEncoding, decodeExactly } = yield* loadEncodings();
   const name = checkEncoding(given);
   return { name, decode: (bytes) => decodeExactly(bytes, name) };
 }
@@ -143,16 +144,21 @@ function* removeStaging(top: Guard, staging: string): Task<void> {
   if (failed(yield* direct.rmdir(top, staging).attempt())) yield* removeTemporaryTree(top, staging);
 }
 
-function* extractFrom(
+/** A string is the archive's path in `guard`. For the async driver only. */
+export function* extract(
   guard: Guard,
   source: Content | OpenFile,
   dest: string,
-  options: ExtractOptions,
+  options: ExtractOptions = {},
 ): Task<ExtractResult> {
+  if (typeof source === 'string') {
+    const archive = yield* open(guard, source, { read: true, file: true });
+    return yield* archive.closeAfter(extract(guard, archive, dest, options));
+  }
   const destination = yield* findDestination(guard, dest);
   const { top, route } = destination;
   try {
-    yield* sweepLeftovers(top, top.size);
+    yield* sweepLeftovers(top);
     const { name, file } = yield* makeTemporary(top, route, 0o700, true);
     try {
       return yield* unpack(guard, source, destination, { name, file }, options);
@@ -162,16 +168,4 @@ function* extractFrom(
   } finally {
     top.close();
   }
-}
-
-/** A string is the archive's path in `guard`. For the async driver only. */
-export function* extract(
-  guard: Guard,
-  source: Content | OpenFile,
-  dest: string,
-  options: ExtractOptions = {},
-): Task<ExtractResult> {
-  if (typeof source !== 'string') return yield* extractFrom(guard, source, dest, options);
-  const file = yield* open(guard, source, { read: true, file: true });
-  return yield* file.closeAfter(extractFrom(guard, file, dest, options));
 }

@@ -7,7 +7,7 @@ import { settled, type Task } from '../native/task.js';
 import { decompressed, decompressedInWorker } from './decompress.js';
 import { corrupt, type NameEncoding, unsupported, type Visit } from './entry.js';
 import { CHUNK, Input } from './input.js';
-import { readTar } from './tar.js';
+import { Tar } from './tar.js';
 import { BLOCK, isBlank, isHeader } from './tar-header.js';
 
 // Signatures are matched against the first bytes as hex.
@@ -66,7 +66,7 @@ function* readCompressedTar(raw: Input, format: Format, visit: Visit): Task<void
       const message = `This ${format} stream holds no tar archive, or its start is damaged.`;
       throw new RootguardError('corrupt', message);
     }
-    yield* readTar(input, visit, { isCompressed: true });
+    yield* new Tar(input, visit, { isCompressed: true }).read();
   } finally {
     input.close();
   }
@@ -78,7 +78,7 @@ export function* readArchive(source: Content | OpenFile, reading: Reading): Task
   const raw = new Input(chunksOf(source));
   try {
     const format = yield* formatOf(raw);
-    if (format === 'tar') return yield* readTar(raw, visit, { isCompressed: false });
+    if (format === 'tar') return yield* new Tar(raw, visit, { isCompressed: false }).read();
     if (format && format !== 'zip') return yield* readCompressedTar(raw, format, visit);
     if (!format && !(yield* raw.peek(LONGEST_STUB)).includes('PK\x03\x04'))
       throw new RootguardError(

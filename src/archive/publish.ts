@@ -2,6 +2,7 @@
 
 import type { Stats } from 'node:fs';
 import { type Call, systemError } from '../errors.js';
+import { W_OK } from '../files/place.js';
 import { MOST_TRIES } from '../files/version.js';
 import * as direct from '../guard/direct.js';
 import { type Failure, failed } from '../guard/failure.js';
@@ -13,8 +14,6 @@ import type { Task } from '../native/task.js';
 import { unsafe } from './entry.js';
 import type { Node } from './plan.js';
 import type { Skipper } from './skip.js';
-
-const W_OK = 2;
 
 export class Publisher {
   constructor(

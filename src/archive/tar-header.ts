@@ -54,7 +54,6 @@ export function nameIn(header: Buffer): string {
   const name = textAt(header, 0, 100);
   // GNU tar keeps times where ustar has the start of the name.
   const hasPrefix = header[345] !== 0 && header.toString('latin1', 257, 263) === 'ustar\0';
-
   return hasPrefix ? `${textAt(header, 345, 155)}/${name}` : name;
 }
 
@@ -69,10 +68,8 @@ export function readRecords(bytes: Buffer, records: Map<string, string>): void {
     const key = bytes.toString('latin1', space + 1, equals);
     if (key === 'GNU.sparse.offset' || key === 'GNU.sparse.numbytes') {
       // Version 0.0 of sparse files repeats these two, where 0.1 lists their values in one record.
-      const [before, value] = [
-        records.get('GNU.sparse.map'),
-        textAt(bytes, equals + 1, end - equals - 2),
-      ];
+      const before = records.get('GNU.sparse.map');
+      const value = textAt(bytes, equals + 1, end - equals - 2);
       records.set('GNU.sparse.map', before ? `${before},${value}` : value);
     } else if (/^(path|linkpath|size|mtime|GNU\.sparse\.(name|major|map|size|realsize))$/.test(key))
       records.set(key, fromBytes(bytes.subarray(equals + 1, end - 1)));

@@ -43,7 +43,7 @@ function paddingOf(size: number): number {
   return (BLOCK - (size % BLOCK)) % BLOCK;
 }
 
-class Tar {
+export class Tar {
   /** What the metadata headers so far say of the next entry. */
   readonly #next = new Map<string, string>();
   #overheadLeft = OVERHEAD;
@@ -51,7 +51,7 @@ class Tar {
   constructor(
     readonly input: Input,
     readonly visit: Visit,
-    readonly isCompressed: boolean,
+    readonly options: { isCompressed: boolean },
   ) {}
 
   *read(): Task<void> {
@@ -59,7 +59,7 @@ class Tar {
       const header = yield* this.input.upTo(BLOCK);
       if (header.length < BLOCK) {
         // Some programs write no end blocks. Only a compressed stream can show that it is whole.
-        if (this.isCompressed && isBlank(header)) return yield* this.#end();
+        if (this.options.isCompressed && isBlank(header)) return yield* this.#end();
         throw corrupt('it is cut short');
       }
       if (!isHeader(header)) {
@@ -137,12 +137,4 @@ class Tar {
       piece = yield* this.input.some(CHUNK);
     }
   }
-}
-
-export function readTar(
-  input: Input,
-  visit: Visit,
-  { isCompressed }: { isCompressed: boolean },
-): Task<void> {
-  return new Tar(input, visit, isCompressed).read();
 }

@@ -4,9 +4,9 @@
 import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
 import { checkedEncoding, decode } from '../text/form.js';
-import type { Edit } from '../text/splice.js';
+import { applyEdits, type Edit } from '../text/splice.js';
 import type { ContentOrFile } from './content.js';
-import { type Edited, type EditOptions, editFile } from './edit.js';
+import { type Edited, type EditOptions, rewrite } from './edit.js';
 import { exactPath, orLookAlike } from './look-alike.js';
 import { readVersioned } from './version.js';
 import { type WriteOptions, writeAtomic } from './write.js';
@@ -51,7 +51,8 @@ export function edit(
   edits: readonly Edit[],
   options: EditOptions,
 ): Task<Edited> {
+  const how = { ...options, encoding: asInNode(options.encoding) };
   return orLookAlike(guard, path, (exact) =>
-    editFile(guard, exact, edits, { ...options, encoding: asInNode(options.encoding) }),
+    rewrite(guard, exact, (file) => applyEdits(file, edits), how),
   );
 }

@@ -9,10 +9,10 @@ import type { Task } from '../native/task.js';
 import { type Editable, editable } from '../text/editable.js';
 import { checkedEncoding, encode } from '../text/form.js';
 import { diffAround } from '../text/hunks.js';
-import { applyEdits, type Edit, LARGEST_EDITED, type Spliced } from '../text/splice.js';
+import { LARGEST_EDITED, type Spliced } from '../text/splice.js';
 import { Draft } from './draft.js';
 import { sweepLeftovers } from './leftovers.js';
-import { withLock } from './lock.js';
+import { type LockOptions, withLock } from './lock.js';
 import { Place, syncDirectory } from './place.js';
 import { despiteReplacement, versionConflict, versionOf } from './version.js';
 import { fill, inOrder, type WriteOptions } from './write.js';
@@ -33,7 +33,7 @@ export interface Edited {
 }
 
 /** Turns a file's text into its new text, as `applyEdits` does. */
-export type Rewrite = (file: Editable) => Task<Spliced>;
+type Rewrite = (file: Editable) => Task<Spliced>;
 
 interface Outcome {
   version: string;
@@ -85,35 +85,31 @@ function* rewriteAt(
   return { version, before, after };
 }
 
-function* attempt(
+function* findAndRewrite(
   guard: Guard,
   route: Route,
   change: Rewrite,
-  options: EditOptions,
-  waited: number,
-): Task<Outcome | undefined> {
-  const place = yield* Place.find(guard, route, () => {
-    throw systemError('ENOENT', route);
-  });
-  const { directory } = place;
-  try {
-    if (options.dryRun) return yield* despiteReplacement(() => rewriteAt(place, change, options));
-    yield* sweepLeftovers(directory, directory.size);
-    const outcome = yield* withLock(directory, { ...options, waited }, () =>
-      rewriteAt(place, change, options),
-    );
-    if (options.durable !== false) yield* syncDirectory(directory);
-    return outcome;
-  } finally {
-    directory.close();
+  options: EditOptions & LockOptions,
+): Task<Outcome> {
+  let outcome: Outcome | undefined;
+  while (!outcome) {
+    const place = yield* Place.find(guard, route, () => {
+      throw systemError('ENOENT', route);
+    });
+    const { directory } = place;
+    const work = (): Task<Outcome | undefined> => rewriteAt(place, change, options);
+    try {
+      if (options.dryRun) outcome = yield* despiteReplacement(work);
+      else {
+        yield* sweepLeftovers(directory);
+        outcome = yield* withLock(directory, options, work);
+        if (options.durable !== false) yield* syncDirectory(directory);
+      }
+    } finally {
+      directory.close();
+    }
   }
-}
-
-function* untilDone(once: () => Task<Outcome | undefined>): Task<Outcome> {
-  for (;;) {
-    const outcome = yield* once();
-    if (outcome) return outcome;
-  }
+  return outcome;
 }
 
 /**
@@ -124,23 +120,14 @@ export function* rewrite(
   guard: Guard,
   path: string,
   change: Rewrite,
-  options: EditOptions & { context?: number } = {},
+  options: EditOptions & { context?: number },
 ): Task<Edited> {
   const route = new Route(guard, 'write', 'open', path);
   const { version, before, after } = yield* inOrder(guard, route, (waited) =>
-    untilDone(() => attempt(guard, route, change, options, waited)),
+    findAndRewrite(guard, route, change, { ...options, waited }),
   );
   return {
     version,
     diff: diffAround(route.clean, before, after.bytes, after.kept, options.context),
   };
-}
-
-export function editFile(
-  guard: Guard,
-  path: string,
-  edits: readonly Edit[],
-  options?: EditOptions,
-): Task<Edited> {
-  return rewrite(guard, path, (file) => applyEdits(file, edits), options);
 }

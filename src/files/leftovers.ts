@@ -63,10 +63,10 @@ export function* makeTemporary(
 }
 
 /** Removes what crashed writers left in `directory`, at a cost per call that its size does not raise. */
-export function* sweepLeftovers(directory: Guard, sizeInBytes: number): Task<void> {
+export function* sweepLeftovers(directory: Guard): Task<void> {
   const last = listed.get(directory.path);
   if (last && now() < last.nextAt) return;
-  if (Math.random() * (last?.entries ?? sizeInBytes / BYTES_PER_ENTRY) > CHEAP_LISTING) return;
+  if (Math.random() * (last?.entries ?? directory.size / BYTES_PER_ENTRY) > CHEAP_LISTING) return;
   if (listed.size >= MOST_REMEMBERED) listed.clear();
   const record = { entries: last?.entries ?? 0, nextAt: Number.POSITIVE_INFINITY };
   listed.set(directory.path, record);

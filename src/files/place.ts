@@ -16,7 +16,7 @@ import {
   versionOfFile,
 } from './version.js';
 
-const W_OK = 2;
+export const W_OK = 2;
 const READ_AT_ONCE = 1024 * 1024;
 // How disks and shares say that they lack a feature.
 export const UNSUPPORTED = ['EPERM', 'EACCES', 'ENOTSUP', 'EINVAL', 'ENOSYS', 'ENOENT'];

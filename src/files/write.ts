@@ -50,17 +50,12 @@ function checkSize(size: number, route: Route, { maxBytes }: WriteOptions): void
   throw new RootguardError('limit_exceeded', message, { path: route.path, maxBytes });
 }
 
-/** Makes the missing directories of a clean path. A link on the way makes it stop short. */
-export function* makeDirectories(
-  guard: Guard,
-  route: Route,
-  clean: string,
-  durable: boolean,
-): Task<void> {
-  const made = yield* direct.mkdirs(guard, clean).attempt();
+/** Makes the missing directories above the end of `route`. A link on the way makes it stop short. */
+function* makeParents(guard: Guard, route: Route, durable: boolean): Task<void> {
+  let above = parentOf(route.clean);
+  const made = yield* direct.mkdirs(guard, above).attempt();
   if (failed(made) && made.isLink) return;
   if (failed(made)) throw made.toError(route);
-  let above = clean;
   for (let left = made; durable && left > 0; left--) {
     above = parentOf(above);
     yield* syncDirectory(guard, above);
@@ -113,7 +108,7 @@ function* replaceAt(place: Place, source: ContentOrFile, options: Replacing): Ta
       yield* place.expect(ifVersion);
   }
   if (options.forceMode === undefined) yield* despiteReplacement(() => place.checkWritable());
-  yield* sweepLeftovers(place.directory, place.directory.size);
+  yield* sweepLeftovers(place.directory);
   const written = yield* Draft.with(place, options, (draft) => complete(draft, source, options));
   if (durable) yield* syncDirectory(place.directory);
   return written;
@@ -129,7 +124,7 @@ function* replace(
     if (typeof options.ifVersion === 'string')
       throw versionConflict(route.path, options.ifVersion, null);
     route.demandWrite();
-    return makeDirectories(guard, route, parentOf(route.clean), options.durable !== false);
+    return makeParents(guard, route, options.durable !== false);
   });
   try {
     return yield* replaceAt(place, source, options);
