@@ -71,6 +71,18 @@ export async function mapLimit<T, R>(
   return results;
 }
 
+/** Calls `make` on first use and keeps its result. After a failure, the next use calls it again. */
+export function lazily<T>(make: () => Promise<T>): () => Promise<T> {
+  let made: Promise<T> | undefined;
+  return () => {
+    made ??= make().catch((error) => {
+      made = undefined;
+      throw error;
+    });
+    return made;
+  };
+}
+
 /** Settles as `work` does, or rejects as soon as `signal` aborts. */
 export function untilAborted<T>(signal: AbortSignal | undefined, work: Promise<T>): Promise<T> {
   if (!signal) return work;

@@ -1,7 +1,7 @@
 // rootguard/local-store: the default store's plain files, in a directory of the user's choice.
 import { resolve } from 'node:path';
 import { ANYTHING, kind, readOptions, required } from '../options.js';
-import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
+import { type Duration, leaseOf } from './duration.js';
 import { LocalStore } from './local.js';
 import type { Store } from './store.js';
 
@@ -20,6 +20,6 @@ const KINDS = {
 
 /** A store of plain files in a directory of your choice, which several `dir`s may share. */
 export function localStore(options: LocalStoreOptions): Store {
-  const { dir, lease = DEFAULT_LEASE } = readOptions(options, KINDS, 'localStore');
+  const { dir, lease } = readOptions(options, KINDS, 'localStore');
   return new LocalStore(resolve(dir), leaseOf(lease));
 }

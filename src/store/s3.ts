@@ -1,11 +1,12 @@
 // rootguard/s3: a store in a bucket, for any number of machines.
 
 import { DeleteObjectsCommand, GetObjectCommand, type S3Client } from '@aws-sdk/client-s3';
+import { lazily } from '../concurrency.js';
 import { RootguardError } from '../errors.js';
 import { ANYTHING, kind, readOptions, required } from '../options.js';
-import { DEFAULT_LEASE, type Duration, leaseOf } from './duration.js';
+import { type Duration, leaseOf } from './duration.js';
 import { ABSENT, Bucket, ignoring } from './s3/bucket.js';
-import { probe, type Server } from './s3/probe.js';
+import { probe } from './s3/probe.js';
 import { deadline, withIdleTimeout, withTimeout } from './s3/timeouts.js';
 import { abortAll, markersOf, unfinishedKeys } from './s3/unfinished.js';
 import { upload } from './s3/upload.js';
@@ -46,22 +47,14 @@ const KEYS_PER_DELETE = 1000;
 
 class S3Store implements Store {
   readonly #bucket: Bucket;
-  #server: Promise<Server> | undefined;
+  /** Only writers probe, so that reading needs no right to write. */
+  readonly #probed = lazily(() => probe(this.#bucket));
 
   constructor(
     bucket: Bucket,
     readonly lease: Duration,
   ) {
     this.#bucket = bucket;
-  }
-
-  /** Only writers probe, so that reading needs no right to write. A failure is not remembered. */
-  #probed(): Promise<Server> {
-    this.#server ??= probe(this.#bucket).catch((error) => {
-      this.#server = undefined;
-      throw error;
-    });
-    return this.#server;
   }
 
   #excessOf(key: string): number {
@@ -161,12 +154,7 @@ class S3Store implements Store {
 
 /** A store in an S3 bucket, which any number of machines can share. */
 export function s3Store(options: S3StoreOptions): Store {
-  const {
-    client,
-    bucket,
-    prefix = '',
-    lease = DEFAULT_LEASE,
-  } = readOptions(options, KINDS, 's3Store');
+  const { client, bucket, prefix = '', lease } = readOptions(options, KINDS, 's3Store');
   const folders = prefix.split('/').filter(Boolean);
   return new S3Store(
     new Bucket(client, bucket, folders.map((name) => `${name}/`).join('')),

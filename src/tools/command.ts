@@ -1,6 +1,7 @@
 // The tools that run shell commands in a workspace's sandbox.
 import { isAbsolute } from 'node:path';
 import { z } from 'zod';
+import { lazily } from '../concurrency.js';
 import { RootguardError } from '../errors.js';
 import { invalidOption, kind } from '../options.js';
 import { checkSandboxOptions, type SandboxOptions } from '../sandbox/options.js';
@@ -54,22 +55,14 @@ function describeNetwork(network: SandboxOptions['network']): string {
 class Jobs {
   readonly shell = new Shell();
   readonly #background = new Map<number, Job>();
-  readonly #open: () => Promise<Sandbox>;
-  #sandbox: Promise<Sandbox> | undefined;
   #lastId = 0;
 
-  constructor(open: () => Promise<Sandbox>) {
-    this.#open = open;
-  }
+  constructor(readonly sandbox: () => Promise<Sandbox>) {}
 
   async start(command: string, cwd: string | undefined, isBackground: boolean, session: Session) {
-    this.#sandbox ??= this.#open().catch((error) => {
-      this.#sandbox = undefined;
-      throw error;
-    });
     const args = this.shell.argumentsFor(command, { hasOwnDirectory: !!cwd, isBackground });
     const top = session.directories.cwd;
-    const child = (await this.#sandbox).spawn(this.shell.path, args, {
+    const child = (await this.sandbox()).spawn(this.shell.path, args, {
       cwd: top && cwd && !isAbsolute(cwd) ? `${top}/${cwd}` : cwd || top,
       stdio: [isBackground ? 'pipe' : 'ignore', 'pipe', 'pipe'],
     });
@@ -111,7 +104,7 @@ export function commandTools(workspace: Workspace, options: CommandOptions = {})
   const [needless] = sandbox ? Object.keys(grants) : [];
   if (needless) throw invalidOption(needless, 'given to ws.sandbox(), where "sandbox" is given');
 
-  const jobs = new Jobs(async () => sandbox ?? workspace.sandbox(grants));
+  const jobs = new Jobs(lazily(async () => sandbox ?? workspace.sandbox(grants)));
   const annotations: ToolAnnotations = {
     readOnlyHint: false,
     idempotentHint: false,

@@ -7,7 +7,7 @@ import { statusOf } from './pacer.js';
 
 const WRONG_ETAG = `"${'0'.repeat(32)}"`;
 
-export interface Server {
+interface Server {
   /** Whether `If-Match` fails for an object that does not exist. MinIO creates the object instead. */
   matchNeedsObject: boolean;
 }

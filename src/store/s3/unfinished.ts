@@ -41,7 +41,7 @@ export async function unfinishedKeys(bucket: Bucket, id: string): Promise<Set<st
     const found = await bucket.readText(marker);
     if (found) keys.add(JSON.parse(found.text));
   }
-  // Uploads from before there were markers can be found only in this way.
+  // An upload that has no marker can be found only in this way.
   for await (const [key] of uploadsAt(bucket, `${id}/`)) keys.add(key);
   return keys;
 }
