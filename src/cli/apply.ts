@@ -1,6 +1,6 @@
 // rootguard apply, merge and commit.
 import { hasCode } from '../errors.js';
-import type { Applied, ApplyOptions, Committed, Merged } from '../workspace/types.js';
+import type { Applied, ApplyOptions, Merged } from '../workspace/types.js';
 import type { Call } from './arguments.js';
 import {
   type Editable,
@@ -13,6 +13,7 @@ import {
 import { EXITS, usageError } from './exit.js';
 import { counted, note, print, printJson, table } from './terminal.js';
 import { COMMON, type Commands } from './usage.js';
+import { WITHOUT_ID } from './wrap-project.js';
 
 const SKIPPED =
   'A file that runs by itself needs --sensitive. A repository, or a link that leads out, is never written.';
@@ -35,7 +36,7 @@ async function applicable({ workspaces, run, names }: Editable, options: ApplyOp
   return matched;
 }
 
-async function apply(call: Call): Promise<number> {
+async function apply(call: Call): Promise<void> {
   const editable = await editableOf(call);
   const { workspaces, run } = editable;
   const dryRun = call.has('dry-run');
@@ -54,7 +55,6 @@ async function apply(call: Call): Promise<number> {
     if (skipped.length > 0) note(SKIPPED);
     if (ignored.length > 0) note('To apply an ignored path, name it with --only.');
   }
-  return EXITS.ok.code;
 }
 
 async function merge(call: Call): Promise<number> {
@@ -77,7 +77,7 @@ async function merge(call: Call): Promise<number> {
   return (isClean ? EXITS.ok : EXITS.conflict).code;
 }
 
-async function commit(call: Call): Promise<number> {
+async function commit(call: Call): Promise<void> {
   const editable = await editableOf(call);
   const { workspaces, run, names } = editable;
   const [name] = names as [string];
@@ -85,7 +85,7 @@ async function commit(call: Call): Promise<number> {
   const branch = call.one('branch');
   if (branch === undefined) throw usageError('Name a new branch: --branch NAME');
   const options = { ...reviewOptionsOf(call, editable), branch, message: call.one('message') };
-  const committed: Committed = await workspaces.commit(run.id, name, options);
+  const committed = await workspaces.commit(run.id, name, options);
   if (call.has('json')) printJson(committed);
   else {
     print([committed.commit]);
@@ -93,11 +93,10 @@ async function commit(call: Call): Promise<number> {
     note(...table(marked('skipped', committed.skipped), '  '));
     if (committed.skipped.length > 0) note(`${SKIPPED} Submodules and LFS files need apply.`);
   }
-  return EXITS.ok.code;
 }
 
 const takes = ['[ID]', '[INPUT]'];
-const details = ['Without ID, this takes the last run that wrap made for this project.'];
+const details = [WITHOUT_ID];
 
 export const commands: Commands = {
   apply: {

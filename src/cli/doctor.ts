@@ -43,7 +43,7 @@ async function examine(trial: () => Success | Promise<Success>, remedy?: string)
   }
 }
 
-export async function doctor(call: Call): Promise<number> {
+async function doctor(call: Call): Promise<number> {
   const findings = {
     backend: await examine(() => {
       const guard = Guard.open(tmpdir(), null);

@@ -58,6 +58,10 @@ export function rowsOf(files: readonly Change[]): string[][] {
   return files.map(({ status, path, sensitive }) => [status, path, sensitive ? 'sensitive' : '']);
 }
 
+export function sensitiveIn(files: readonly Change[]): string[] {
+  return files.flatMap(({ path, sensitive }) => (sensitive ? [path] : []));
+}
+
 export function marked(mark: string, paths: readonly string[] = []): string[][] {
   return paths.map((path) => [mark, path]);
 }

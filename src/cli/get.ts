@@ -11,7 +11,7 @@ import type { Workspaces } from '../workspace/index.js';
 import { isId } from '../workspace/manifest/manifest.js';
 import type { Artifact } from '../workspace/types.js';
 import type { Call } from './arguments.js';
-import { EXITS, Failure, usageError } from './exit.js';
+import { Failure, usageError } from './exit.js';
 import { suggestion, workspacesOf } from './state.js';
 import { print, printJson, relay, some } from './terminal.js';
 import { COMMON, type Commands } from './usage.js';
@@ -84,7 +84,7 @@ async function withContent(workspaces: Workspaces, artifact: Artifact): Promise<
   return { ...artifact, encoding, content: bytes.toString(encoding) };
 }
 
-async function get(call: Call): Promise<number> {
+async function get(call: Call): Promise<void> {
   const workspaces = workspacesOf(call);
   const artifacts = await findArtifacts(call, workspaces);
   const [first] = artifacts as [Artifact];
@@ -101,7 +101,6 @@ async function get(call: Call): Promise<number> {
   } else if (call.has('json')) printJson(await withContent(workspaces, first));
   else if (process.stdout.isTTY) await relay(workspaces.stream(first.ref), process.stdout);
   else await pipeline(workspaces.stream(first.ref), process.stdout, { end: false });
-  return EXITS.ok.code;
 }
 
 export const commands: Commands = {

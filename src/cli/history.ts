@@ -1,11 +1,11 @@
 // rootguard checkpoints, undo and fork.
 import type { CheckpointInfo, RunInfo } from '../workspace/types.js';
 import type { Call } from './arguments.js';
-import { EXITS, Failure } from './exit.js';
+import { Failure } from './exit.js';
 import { suggestion, workspacesOf } from './state.js';
 import { note, print, printJson, table, time } from './terminal.js';
 import { COMMON, type Commands } from './usage.js';
-import { lastRun } from './wrap-project.js';
+import { lastRun, WITHOUT_ID } from './wrap-project.js';
 
 interface Named {
   run: RunInfo;
@@ -30,7 +30,7 @@ async function named(call: Call, option?: string): Promise<Named> {
   ]);
 }
 
-async function list(call: Call): Promise<number> {
+async function list(call: Call): Promise<void> {
   const { run, checkpoints } = await named(call);
   const rows = checkpoints.map(({ ref, label = '-', storedAt }, i) => [
     `${i + 1}`,
@@ -41,10 +41,9 @@ async function list(call: Call): Promise<number> {
   if (call.has('json')) printJson(checkpoints);
   else if (rows.length === 0) note(`${run.id} has no checkpoints.`);
   else print(table([['N', 'STORED', 'LABEL', 'REF'], ...rows]));
-  return EXITS.ok.code;
 }
 
-async function undo(call: Call): Promise<number> {
+async function undo(call: Call): Promise<void> {
   const { run, checkpoints, ref } = await named(call, 'to');
   if (checkpoints.length === 0)
     throw new Failure('not_found', `${run.id} has no checkpoints, so there is nothing to undo.`);
@@ -58,10 +57,9 @@ async function undo(call: Call): Promise<number> {
     if (undone.displaced) note(`What stood in the way is kept in ${undone.displaced}.`);
     note(`To take that back: ${suggestion(call, ['undo', undone.ref])}`);
   }
-  return EXITS.ok.code;
 }
 
-async function fork(call: Call): Promise<number> {
+async function fork(call: Call): Promise<void> {
   const { run, ref } = await named(call, 'from');
   const ws = await workspacesOf(call).fork(run.id, { id: call.one('id'), from: ref });
   await ws.close();
@@ -72,10 +70,8 @@ async function fork(call: Call): Promise<number> {
       `Forked ${run.id}. Go on with it: ${suggestion(call, ['resume', ws.id], '-- COMMAND...')}`,
     );
   }
-  return EXITS.ok.code;
 }
 
-const WITHOUT_ID = 'Without ID, it takes the last run of "rootguard wrap" in this project.';
 const NAMING = 'A CHECKPOINT is a ref, a label, or its N in "rootguard checkpoints".';
 
 export const commands: Commands = {

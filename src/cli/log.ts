@@ -1,11 +1,11 @@
 // rootguard log.
 import type { RunEvent } from '../workspace/types.js';
 import type { Call } from './arguments.js';
-import { EXITS, usageError } from './exit.js';
+import { usageError } from './exit.js';
 import { workspacesOf } from './state.js';
 import { counted, print, printJson, quoted, table, time } from './terminal.js';
 import { COMMON, type Commands } from './usage.js';
-import { lastRun } from './wrap-project.js';
+import { lastRun, WITHOUT_ID } from './wrap-project.js';
 
 type Describers = {
   [Type in RunEvent['type']]: (event: RunEvent & { type: Type }) => (string | undefined)[];
@@ -37,7 +37,7 @@ function rowsOf(event: RunEvent): string[][] {
   return event.dropped ? [['', event.type, `(${event.dropped} left out)`], row] : [row];
 }
 
-async function log(call: Call): Promise<number> {
+async function log(call: Call): Promise<void> {
   const types = call.all('type');
   if (types.some((type) => !Object.hasOwn(DESCRIBERS, type)))
     throw usageError(`--type takes one of: ${Object.keys(DESCRIBERS).join(', ')}.`);
@@ -46,13 +46,12 @@ async function log(call: Call): Promise<number> {
     if (types.length === 0 || types.includes(event.type)) events.push(event);
   if (call.has('json')) printJson(events);
   else print(table(events.flatMap(rowsOf)));
-  return EXITS.ok.code;
 }
 
 export const commands: Commands = {
   log: {
     takes: ['[ID]'],
-    details: ['Without ID, it takes the last run of "rootguard wrap" in this project.'],
+    details: [WITHOUT_ID],
     options: {
       type: { value: 'TYPE', multiple: true, help: 'Only events of this type' },
       ...COMMON,

@@ -43,7 +43,7 @@ async function main([name, ...rest]: string[]): Promise<number> {
       if (!command.command) process.exit(EXITS.ok.code);
     });
     process.stderr.on('error', () => {});
-    if (!call.has('help')) return command.run(call);
+    if (!call.has('help')) return (await command.run(call)) ?? EXITS.ok.code;
     print(helpFor(name, command));
   } else {
     const guess = SYNONYMS.get(name) ?? nearest(name, [...Object.keys(COMMANDS), 'mcp']);

@@ -3,6 +3,7 @@ import { hasCode } from '../errors.js';
 import type { Delivery } from '../workspace/types.js';
 import type { Workspace } from '../workspace/workspace.js';
 import type { Call } from './arguments.js';
+import { editableIn } from './editable.js';
 import { Failure, report } from './exit.js';
 import { suggestion } from './state.js';
 import { counted, note, print, printJson, size, some, table, time } from './terminal.js';
@@ -15,8 +16,7 @@ export interface Unapplied {
 
 export async function unappliedIn(ws: Workspace): Promise<Unapplied> {
   const unapplied: Unapplied = { hasChanges: false, ignored: [] };
-  for (const [name, { editable }] of Object.entries(ws.manifest.inputs)) {
-    if (!editable) continue;
+  for (const name of editableIn(ws.manifest)) {
     // The delivery stands whatever happens here, and "show" reports the failure.
     const changes = await ws.changes(name, { ignored: true }).catch(() => undefined);
     unapplied.hasChanges ||= changes?.files.length !== 0;

@@ -73,15 +73,9 @@ async function runAndDeliver(
   let refusal: Failure | undefined;
   async function runVerifier(_: unknown, staging: Staging): Promise<void> {
     const script = verify as string;
-    const { code, limit } = await attend(
-      await staging.sandbox(options),
-      ['/bin/sh', '-c', script],
-      {
-        input: false,
-        output: 2,
-        stop,
-      },
-    );
+    const sandbox = await staging.sandbox(options);
+    const unattended = { input: false, output: 2, stop } as const;
+    const { code, limit } = await attend(sandbox, ['/bin/sh', '-c', script], unattended);
     if (code === 0 && !limit) return;
     const ending = limit ? `passed the limit on ${limit}` : `exited with ${code}`;
     const message = `The --verify command ${ending}, so nothing was delivered.`;

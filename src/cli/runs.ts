@@ -6,14 +6,15 @@ import { EXITS, usageError } from './exit.js';
 import { directoryOf, workspacesOf } from './state.js';
 import { note, print, printJson, table, time } from './terminal.js';
 import { COMMON, type Commands } from './usage.js';
+import { byCreation } from './wrap-project.js';
 
-async function ls(call: Call): Promise<number> {
+async function ls(call: Call): Promise<void> {
   const status = call.one('status') as Status | undefined;
   if (status && !STATUSES.includes(status))
     throw usageError(`--status takes one of: ${STATUSES.join(', ')}.`);
   const owner = call.one('owner');
   const runs = await workspacesOf(call).list({ status, owner });
-  runs.sort((a, b) => Date.parse(a.createdAt ?? '0') - Date.parse(b.createdAt ?? '0'));
+  runs.sort(byCreation);
   if (call.has('json')) printJson(runs);
   else if (runs.length === 0)
     note(`There are no ${status || owner ? 'such ' : ''}runs in ${directoryOf(call)}.`);
@@ -27,15 +28,13 @@ async function ls(call: Call): Promise<number> {
     ]);
     print(table([['ID', 'STATUS', 'CREATED', 'FILES', 'OWNER'], ...rows]));
   }
-  return EXITS.ok.code;
 }
 
-async function rm(call: Call): Promise<number> {
+async function rm(call: Call): Promise<void> {
   const id = call.args[0] as string;
   await workspacesOf(call).remove(id);
   if (call.has('json')) printJson({ id, removed: true });
   else note(`Removed ${id}.`);
-  return EXITS.ok.code;
 }
 
 async function reap(call: Call): Promise<number> {

@@ -1,8 +1,9 @@
 // rootguard show.
 import type { Changes } from '../workspace/types.js';
 import type { Call } from './arguments.js';
+import { showDiff } from './diff.js';
 import { editableIn, marked, rowsOf } from './editable.js';
-import { EXITS, usageError } from './exit.js';
+import { usageError } from './exit.js';
 import type { Saved } from './recipe.js';
 import { workspacesOf } from './state.js';
 import { counted, print, printJson, quoted, safe, size, table, time } from './terminal.js';
@@ -12,7 +13,7 @@ function section(title: string, rows: string[][]): string[] {
   return rows.length > 0 ? ['', title, ...table(rows, '  ')] : [];
 }
 
-async function show(call: Call): Promise<number> {
+async function show(call: Call): Promise<void> {
   if (call.has('diff') && call.has('json')) throw usageError('Give --diff or --json, not both.');
   const workspaces = workspacesOf(call);
   const run = await workspaces.inspect(call.args[0] as string);
@@ -21,10 +22,8 @@ async function show(call: Call): Promise<number> {
     changes.push([name, await workspaces.changes(run.id, name, { ignored: !call.has('diff') })]);
 
   if (call.has('json')) printJson({ ...run, changes: Object.fromEntries(changes) });
-  else if (call.has('diff')) {
-    const diff = changes.map(([, each]) => each.diff).join('');
-    process.stdout.write(process.stdout.isTTY ? safe(diff) : diff);
-  } else {
+  else if (call.has('diff')) showDiff(changes.map(([, each]) => each.diff).join(''));
+  else {
     const recipe = (run.progress as Saved)?.commandLine;
     const facts = {
       Run: run.id,
@@ -70,7 +69,6 @@ async function show(call: Call): Promise<number> {
       if (diff) process.stdout.write(`\n${safe(diff)}`);
     }
   }
-  return EXITS.ok.code;
 }
 
 export const commands: Commands = {

@@ -4,6 +4,7 @@ const { stdout, stderr } = process;
 // Controls but for tab and newline, the marks that reorder text, and bytes that are not UTF-8.
 const UNSAFE = /[^\P{Cc}\t\n]|[\p{Bidi_Control}\p{Zl}\p{Zp}\p{Cs}]/gu;
 
+const MOST_NAMED = 10;
 const SHORT: Record<string, string> = { '\t': '\\t', '\n': '\\n', '\r': '\\r' };
 
 function escaped(character: string): string {
@@ -16,7 +17,7 @@ export function safe(text: string): string {
 }
 
 /** Escapes newlines and tabs too, so that a name cannot forge a line of output. */
-export function line(text: string): string {
+function line(text: string): string {
   return safe(text).replace(/[\t\n]/g, escaped);
 }
 
@@ -44,9 +45,9 @@ export function counted(count: number, noun: string): string {
 }
 
 /** The first few of many names. */
-export function some(names: string[], most = 10): string {
-  const rest = names.length - most;
-  return `${names.slice(0, most).join(', ')}${rest > 0 ? ` and ${rest} more` : ''}`;
+export function some(names: string[]): string {
+  const rest = names.length - MOST_NAMED;
+  return `${names.slice(0, MOST_NAMED).join(', ')}${rest > 0 ? ` and ${rest} more` : ''}`;
 }
 
 /** Lines in columns. */

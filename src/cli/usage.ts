@@ -19,8 +19,8 @@ export interface Usage {
 }
 
 export interface Command extends Usage {
-  /** Resolves to the exit code. */
-  run(call: Call): Promise<number>;
+  /** Resolves to the exit code, or to nothing for success. */
+  run(call: Call): Promise<number> | Promise<void>;
 }
 
 /** What a command's file exports as `commands`, by the names that are typed. */

@@ -10,6 +10,13 @@ import { suggestion, workspacesOf } from './state.js';
 /** The name of the editable input in a run of `wrap`. */
 export const PROJECT = 'project';
 
+/** For the help of the commands that fall back on `lastRun`. */
+export const WITHOUT_ID = 'Without ID, it takes the last run of "rootguard wrap" in this project.';
+
+export function byCreation(a: RunInfo, b: RunInfo): number {
+  return Date.parse(a.createdAt ?? '0') - Date.parse(b.createdAt ?? '0');
+}
+
 /** The `owner` of the runs of the project whose real path is `directory`. */
 export function ownerFor(directory: string): string {
   return `wrap-${createHash('sha256').update(directory).digest('hex').slice(0, 12)}`;
@@ -18,8 +25,7 @@ export function ownerFor(directory: string): string {
 /** Those of `runs` that are the project's, newest first. */
 export function runsOf(runs: RunInfo[], project: string): RunInfo[] {
   const owner = ownerFor(project);
-  const createdAt = (run: RunInfo): number => Date.parse(run.createdAt ?? '0');
-  return runs.filter((run) => run.owner === owner).sort((a, b) => createdAt(b) - createdAt(a));
+  return runs.filter((run) => run.owner === owner).sort((a, b) => byCreation(b, a));
 }
 
 /** The id of the newest run of the project at or above `directory`. */

@@ -5,6 +5,7 @@ import type { Changes } from '../workspace/types.js';
 import type { Workspace } from '../workspace/workspace.js';
 import type { Call } from './arguments.js';
 import { showDiff } from './diff.js';
+import { sensitiveIn } from './editable.js';
 import { suggestion, workspacesOf } from './state.js';
 import { counted, note, printJson, some, table } from './terminal.js';
 import { PROJECT } from './wrap-project.js';
@@ -69,7 +70,7 @@ class Reviewer {
 
   /** What `apply` and `commit` are given, so that they take just what was shown. */
   async #selection(): Promise<{ ifDigest: string; sensitive: boolean }> {
-    const paths = this.#changes.files.flatMap(({ path, sensitive }) => (sensitive ? [path] : []));
+    const paths = sensitiveIn(this.#changes.files);
     const question = `Include the ${counted(paths.length, 'sensitive change')}?`;
     const sensitive = paths.length > 0 && (await this.#confirm(question));
     return { ifDigest: this.#changes.digest, sensitive };

@@ -10,6 +10,7 @@ import { host, mountOf } from '../sandbox/host.js';
 import type { SandboxOptions } from '../sandbox/options.js';
 import type { Watch } from '../workspace/types.js';
 import type { Workspace } from '../workspace/workspace.js';
+import { NOT_FOUND, shellAdvice } from './advice.js';
 import {
   ALLOWANCES,
   checkAllowances,
@@ -38,7 +39,6 @@ interface Turns {
 }
 
 const COPY = `work/${PROJECT}`;
-const NOT_FOUND = 127;
 const RUNS_PER_REMINDER = 5;
 
 /** The real path of the project. */
@@ -67,9 +67,8 @@ function checkProgram({ command, env = [] }: Recipe): void {
   const [name = ''] = command;
   const isOwnPath = env.some((setting) => setting.startsWith('PATH='));
   if (name.includes('/') || isOwnPath || findProgram(name)) return;
-  const advice = /\s/.test(name) ? [`A command line needs a shell: -- sh -c ${quoted(name)}`] : [];
   const message = `There is no program ${quoted(name)} on your PATH.`;
-  throw new Failure('command_failed', message, advice, NOT_FOUND);
+  throw new Failure('command_failed', message, shellAdvice(name), NOT_FOUND);
 }
 
 /** A new run becomes the project's last, so the work that is waiting in the one before is named. */
