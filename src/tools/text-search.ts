@@ -5,25 +5,34 @@ import { z } from 'zod';
 import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
+import { literally } from '../guard/pattern.js';
 import { Route } from '../guard/route.js';
 import { pathFrom, withSlashes } from '../guard/spelling.js';
 import { breathe, type Task } from '../native/task.js';
 import { checkedEncoding } from '../text/form.js';
 import { sieveOf } from '../text/sieve.js';
+import { Pace } from '../tree/pace.js';
 import type { Directories, Place } from './directories.js';
 import { searchIn } from './finding.js';
 import { Matches } from './matches.js';
 import { printable, skippedNote, someOf, withNotes } from './output.js';
-import { anyOf, compileGlob, excludeArgument, globArgument, interruptible } from './patterns.js';
+import {
+  anyOf,
+  compileGlob,
+  excludeArgument,
+  type Glob,
+  globArgument,
+  interruptible,
+} from './patterns.js';
 import { isTooLarge, type Read, ReadAhead } from './read-ahead.js';
 import { rulesAbove, SearchedFiles } from './searched-files.js';
 import {
   describeTool,
   encodingArgument,
   invalidArguments,
-  LOOKS,
   offsetArgument,
   pathArgument,
+  READ_ONLY,
 } from './tool.js';
 
 function compileExpression(source: string, flags: string): RegExp {
@@ -44,18 +53,20 @@ function atAnyDepth(glob: string): string {
   return /\/|^\*\*$/.test(glob) ? glob : `**/${glob}`;
 }
 
-/** This is a task so that compiling the globs, which can also take long, is under its clock. */
+/** A leading "!" stays in front, where it negates. "!(" starts a group instead. */
+function compileInclude(glob: string): Glob {
+  return compileGlob(/^!(?!\()/.test(glob) ? `!${atAnyDepth(glob.slice(1))}` : atAnyDepth(glob));
+}
+
+/** Compiling the globs can take long too, so it is part of the task that `interruptible` runs. */
 function* findMatching(
   files: SearchedFiles,
   include: string | undefined,
   excludes: string[],
 ): Task<void> {
   const isExcluded = anyOf(excludes.map(atAnyDepth));
-  const glob = include === undefined ? undefined : compileGlob(atAnyDepth(include));
-  yield* files.find(
-    (path, isDirectory) =>
-      !isExcluded(path) && (!glob || (isDirectory && glob.negate) || glob.match(path, isDirectory)),
-  );
+  const isIncluded = include === undefined ? () => true : compileInclude(include);
+  yield* files.find((path, isDirectory) => !isExcluded(path) && isIncluded(path, isDirectory));
 }
 
 /** Which files to search. */
@@ -66,7 +77,7 @@ interface Selection {
   /** See `sieveOf`. */
   sieve: string;
   /** Whether the pattern is a regular expression, which may backtrack. */
-  needsClock: boolean;
+  mayBacktrack: boolean;
 }
 
 class Search {
@@ -97,7 +108,7 @@ class Search {
       // Batches that were read ahead arrive without a turn of the event loop.
       yield* breathe();
       const searching = this.#searchEach(reads, reader, files);
-      yield* selection.needsClock ? interruptible(searching) : searching;
+      yield* selection.mayBacktrack ? interruptible(searching) : searching;
     }
     return this.#result(files);
   }
@@ -117,14 +128,14 @@ class Search {
 
   *#searchEach(reads: [string, Read][], reader: ReadAhead, files: SearchedFiles): Task<void> {
     const { matches } = this;
-    matches.startSlice();
+    const pace = new Pace();
     for (const [path, first] of reads) {
       const read = isTooLarge(first) ? yield* reader.alone(path) : first;
       if (failed(read)) files.skip(path, isTooLarge(read) ? 'over 64 MiB' : read.code);
       if (!read || failed(read)) continue;
       const name = (): string => this.directories.shown(reader.top.path, path);
       const { count } = matches;
-      const problem = yield* matches.search(name, read, this.isFile);
+      const problem = yield* matches.search(name, read, this.isFile, pace);
       if (matches.count > count) new Route(reader.top, 'read', 'open', path).report('opened');
       if (problem) this.#notText.push(`${printable(path)} (${problem})`);
       if (matches.page.isFull) return;
@@ -166,11 +177,11 @@ export const searchText = describeTool({
     encoding: encodingArgument,
     offset: offsetArgument,
   },
-  annotations: LOOKS,
+  annotations: READ_ONLY,
   async run(input, { directories, maxOutput }, signal) {
     const { context, offset = 0 } = input;
     const pattern = input.pattern.normalize();
-    const source = input.literal ? pattern.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : pattern;
+    const source = input.literal ? literally(pattern) : pattern;
     const expression = compileExpression(source, input.ignoreCase ? 'is' : 's');
 
     const place = await directories.locate(input.path);
@@ -182,7 +193,7 @@ export const searchText = describeTool({
     const selection = {
       ...input,
       sieve: encoding ? '' : sieveOf(source),
-      needsClock: !input.literal,
+      mayBacktrack: !input.literal,
     };
     const search = new Search(place, isFile, selection, matches, directories);
     const start = isFile ? { ...place, path: dirname(place.real) } : place;
