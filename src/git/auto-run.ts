@@ -7,7 +7,7 @@ import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
 import { locate, type Reach } from './locate.js';
 import type { Git } from './program.js';
-import { onDirectory, realIfPresent } from './reading.js';
+import { entriesOf, onDirectory, realIfPresent } from './reading.js';
 import { Settings } from './settings.js';
 
 const MOST_LINKS = 40;
@@ -35,11 +35,10 @@ async function stopsAlong(path: string, links = { left: MOST_LINKS }): Promise<s
 
 async function linksIn(directory: string): Promise<string[]> {
   if (!realIfPresent(directory)) return [];
-  const listing = await onDirectory(directory, (top) => direct.list(top).run()).catch((error) => {
-    if (!hasCode(error, 'ENOTDIR', 'EACCES')) throw error;
+  const entries = await entriesOf(directory).catch((error) => {
+    if (!hasCode(error, 'EACCES')) throw error;
   });
-  const names = listing?.names.filter((_, i) => listing.types[i] === 'l') ?? [];
-  return names.map((name) => join(directory, name));
+  return entries?.flatMap(([name, type]) => (type === 'l' ? join(directory, name) : [])) ?? [];
 }
 
 /** Absolute paths: the hooks, the configuration with all that it includes, and where their links lead. */

@@ -1,13 +1,11 @@
 // Finds the directories that a working tree's `.git` stands for. Its pointers can name any
 // repository on the host, so each is checked before anything is read through it.
 import { basename, dirname, join, resolve } from 'node:path';
-import { hasCode } from '../errors.js';
-import * as direct from '../guard/direct.js';
 import { isWithin } from '../guard/spelling.js';
 import { DOT_GIT, mayBeGitDirectory } from './names.js';
 import { hasPlainObjects } from './objects.js';
 import type { Git } from './program.js';
-import { onDirectory, realIfPresent, textAt, textIn } from './reading.js';
+import { entriesOf, onDirectory, realIfPresent, textAt, textIn } from './reading.js';
 
 // git follows alternates this deep.
 const DEEPEST_ALTERNATE = 5;
@@ -35,17 +33,6 @@ function reaches(reach: Reach, path: string, ...more: string[]): boolean {
 
 async function firstLine(directory: string, name: string): Promise<string | undefined> {
   return (await onDirectory(directory, (top) => textIn(top, name)))?.split(/\r?\n/, 1)[0];
-}
-
-/** The names in a directory, or none if it is a file. */
-async function entriesOf(path: string): Promise<[name: string, type: string][]> {
-  try {
-    const { names, types } = await onDirectory(path, (top) => direct.list(top).run());
-    return names.map((name, i) => [name, types[i] as string]);
-  } catch (error) {
-    if (hasCode(error, 'ENOTDIR')) return [];
-    throw error;
-  }
 }
 
 /** A linked worktree's git directory names its `.git` file, and a submodule's its working tree. */

@@ -31,6 +31,17 @@ export async function onDirectory<T>(path: string, use: (top: Guard) => Task<T>)
   }
 }
 
+/** The entries of the directory at a real path, or none if it is a file. */
+export async function entriesOf(path: string): Promise<[name: string, type: string][]> {
+  try {
+    const { names, types } = await onDirectory(path, (top) => direct.list(top).run());
+    return names.map((name, i) => [name, types[i] as string]);
+  } catch (error) {
+    if (hasCode(error, 'ENOTDIR')) return [];
+    throw error;
+  }
+}
+
 /** A link or a directory counts as no file, as it does for git's files in a working tree. */
 export function* textIn(directory: Guard, path: string): Task<string | undefined> {
   const read = yield* direct.readFile(directory, path, { maxBytes: LARGEST_TEXT }).attempt();

@@ -7,12 +7,14 @@ import type { Task } from '../native/task.js';
 import { type Location, locate, objectDirsOf, type Reach } from './locate.js';
 import { OwnDirectory, type Workshop } from './own-directory.js';
 import type { Git } from './program.js';
-import { onDirectory, realIfPresent, textAt, textIn } from './reading.js';
+import { entriesOf, onDirectory, realIfPresent, textAt, textIn } from './reading.js';
 import { Settings } from './settings.js';
 
 export const INDEX_FILES = /^(?:index|sharedindex\.\w+)$/;
 export const GITLINK = '160000';
 const LINKED = 'worktrees/linked';
+// Only a rule for every name matches this one.
+const ANY_NAME = '?';
 
 /** An entry of the index. */
 export interface Tracked {
@@ -93,7 +95,11 @@ export class Repository {
   /** Whether it tracks nothing in the directory `real`, and ignores all that could lie there. */
   async ignoresWhole(real: string): Promise<boolean> {
     const path = `${this.pathOf(real)}/`;
-    if ((await this.ignored([path])).size === 0) return false;
+    // Asking about `path` itself will not do: git reads a blank line that has a space or a CR as
+    // an empty pattern, which matches the empty name after a last slash.
+    const names = new Set([ANY_NAME, ...(await entriesOf(real)).map(([name]) => name)]);
+    const ignored = await this.ignored([...names].map((name) => path + name));
+    if (ignored.size < names.size) return false;
     return ![...(await this.tracked()).keys()].some((each) => each.startsWith(path));
   }
 

@@ -408,6 +408,17 @@ test.skipIf(isWindows).each([
   }
 });
 
+test.each([
+  ['a blank line and CRLF', 'secret\r\n\r\n.env\r\n'],
+  ['a line of spaces', 'secret\n  \n.env\n'],
+  ['an exception to a rule for all of it', 'sub/*\n!sub/a\n'],
+])('an untracked directory keeps the rules above it, which have %s', async (_, text) => {
+  const tree = { 'sub/a': '', 'sub/secret': '', 'sub/.env': '' };
+  const { ws, copy } = await editing(join(plant(repository({ '.gitignore': text }), tree), 'sub'));
+  expect(Object.keys(filesOf(join(ws.path, 'inputs/repo')))).toEqual(['a']);
+  expect(Object.keys(filesOf(copy))).toEqual(['a', 'secret']);
+});
+
 test('an input that itself runs by itself is sensitive', async () => {
   const top = plant(scratch(), { '.vscode/tasks.json': '', '.claude/worktrees/x/a': '' });
   for (const [from, path, expected] of [
