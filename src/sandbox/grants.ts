@@ -5,6 +5,7 @@ import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
 import { isWithin } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
+import { invalidOption } from '../options.js';
 import { host, mountOf } from './host.js';
 import { ancestorsOf, type View } from './view.js';
 
@@ -44,24 +45,45 @@ function* trace(path: string): Task<{ end: string; links: string[] }> {
   return { end, links };
 }
 
-function refuse(key: Granted, path: string, fault: string): RootguardError {
+function refuse(key: Granted | 'home', path: string, fault: string): RootguardError {
   const message = `The option "${key}" names ${JSON.stringify(path)}, which ${fault}.`;
   return new RootguardError('invalid_option', message, { key, path });
+}
+
+function faultIfHidden(places: readonly string[], hidden: readonly string[]): string | undefined {
+  const secret = hidden.find((top) => places.some((place) => isWithin(place, top)));
+  return secret && `lies in ${secret}, where a command sees only its own run`;
+}
+
+/** Why the way from `path` to `real` cannot be trusted, if it cannot. */
+function faultAlong(path: string, real: string, hidden: readonly string[]): string | undefined {
+  const { end, links } = host().sync(trace(path));
+  if (end !== real) return 'changed while it was looked at';
+  const secret = faultIfHidden(links, hidden);
+  if (secret) return secret;
+  for (const top of links.map(writableAbove)) {
+    if (top && !isWithin(real, top))
+      return `leads out of ${top} through a link that a command could have made`;
+  }
+  return undefined;
 }
 
 function faultIn(path: string, real: string, hidden: readonly string[]): string | undefined {
   const isDevice = isWithin(real, '/dev') && !real.startsWith('/dev/shm/');
   if (real === '/' || real === '/tmp' || isWithin(real, '/proc') || isDevice)
     return 'cannot be shared, because a command has its own /tmp, /proc and /dev';
-  const { end, links } = host().sync(trace(path));
-  if (end !== real) return 'changed while it was looked at';
-  const secret = hidden.find((top) => [real, ...links].some((place) => isWithin(place, top)));
-  if (secret) return `lies in ${secret}, where a command sees only its own run`;
-  for (const top of links.map(writableAbove)) {
-    if (top && !isWithin(real, top))
-      return `leads out of ${top} through a link that a command could have made`;
-  }
-  return undefined;
+  return faultIfHidden([real], hidden) ?? faultAlong(path, real, hidden);
+}
+
+/** The real path of the option `home`, which unlike a grant may lie in a hidden directory. */
+export function lastingHome(path: string, hidden: readonly string[]): string {
+  const mount = mountOf(path, 'write');
+  if (!mount?.isDirectory || mount.path === '/')
+    throw invalidOption('home', 'an existing directory');
+  const fault = faultAlong(resolve(path), mount.path, hidden);
+  if (fault) throw refuse('home', path, fault);
+  markWritable(mount.path);
+  return mount.path;
 }
 
 /** Relative paths start at this process's working directory. */

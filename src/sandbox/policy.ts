@@ -1,8 +1,6 @@
-// Turns a sandbox's options into what its commands see and the variables that they start with.
-import { invalidOption } from '../options.js';
 import type { Backend, Policy } from './backend.js';
-import { grantedView, markWritable } from './grants.js';
-import { mountOf, newScratch } from './host.js';
+import { grantedView, lastingHome } from './grants.js';
+import { newScratch } from './host.js';
 import { inheritedVariables, type SandboxOptions } from './options.js';
 import { systemView } from './system.js';
 import { toolchains } from './toolchains/index.js';
@@ -33,7 +31,8 @@ export class Surroundings {
     this.#untrusted = [...hidden, ...sources];
     this.#granted = grantedView(options, hidden);
     this.#tmp = backend.hasMounts ? '/tmp' : `${this.scratch}/tmp`;
-    this.#home = options.home === undefined ? `${this.scratch}/home` : lastingHome(options.home);
+    this.#home =
+      options.home === undefined ? `${this.scratch}/home` : lastingHome(options.home, hidden);
   }
 
   /** Where the proxy keeps what commands load. They cannot change it. */
@@ -77,12 +76,4 @@ export class Surroundings {
   #toolchains(): ReturnType<typeof toolchains> | undefined {
     return this.#options.toolchains === false ? undefined : toolchains(this.#untrusted);
   }
-}
-
-function lastingHome(path: string): string {
-  const mount = mountOf(path, 'write');
-  if (!mount?.isDirectory || mount.path === '/')
-    throw invalidOption('home', 'an existing directory');
-  markWritable(mount.path);
-  return mount.path;
 }

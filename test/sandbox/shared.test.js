@@ -26,6 +26,18 @@ const fetchIn = (sandbox, url) =>
 describe.each(BACKENDS)('a sandbox under %s', (backend) => {
   useBackend(backend);
 
+  test('takes no home through a link that a command could have made', async () => {
+    const { ws, sh, dir, outside } = await startRun();
+    await sh(`ln -s '${outside}' work/home`);
+    const refused = await failureOf(() => ws.sandbox({ home: join(dir, 'work/home') }));
+    expect(refused).toMatchObject({ code: 'invalid_option', key: 'home' });
+
+    const shared = scratch();
+    await sh(`ln -s '${outside}' '${shared}/home'`, { write: [shared] });
+    const { message } = await failureOf(() => ws.sandbox({ home: join(shared, 'home') }));
+    expect(message).toContain('through a link that a command could have made');
+  });
+
   test('keeps its home, temporary files and background processes until it closes', async () => {
     const { ws, sandbox } = await open({ env: { SHARED: 's', OWN: 'no' } });
     expect(sandbox.backend).toBe(backend);
