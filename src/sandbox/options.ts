@@ -13,7 +13,7 @@ import {
   SIGNAL,
 } from '../options.js';
 import type { TerminalSize } from './backend.js';
-import { checkLimits, type Limits } from './limits/options.js';
+import { LIMITS, type Limits } from './limits/options.js';
 import { checkNetwork, type Network } from './proxy/hosts.js';
 
 const { dirname } = process.getBuiltinModule('node:path');
@@ -148,7 +148,7 @@ export function checkSandboxOptions<T extends SandboxOptions>(
 ): T {
   const checked = readOptions(options, { ...SANDBOX, ...more }, where);
   checkNetwork(checked.network);
-  checkLimits(checked.limits);
+  readOptions(checked.limits, LIMITS, 'The option "limits"');
   variablesOf(checked.env);
   return checked;
 }

@@ -1,6 +1,6 @@
 // openWorkspaces. This file is part of the main entry, so all that does the work loads on first use.
 import type { Readable } from 'node:stream';
-import { checkOptions, invalidOption } from '../options.js';
+import { ANYTHING, invalidOption, kind, readOptions, required } from '../options.js';
 import { type Duration, leaseOf } from '../store/duration.js';
 import type { Store } from '../store/store.js';
 import type {
@@ -46,6 +46,14 @@ const STORE_METHODS = [
   'delete',
 ] as const;
 
+const DIRECTORY = kind(
+  'the path of a directory',
+  (dir) => typeof dir === 'string' && dir !== '' && !dir.includes('\0'),
+);
+const STORE = kind('a Store, such as s3Store() or localStore() gives', (store) =>
+  STORE_METHODS.every((name) => typeof (store as Store | null)?.[name] === 'function'),
+);
+
 /** The runs beneath one directory and in one store. It holds nothing open, so it needs no closing. */
 export class Workspaces {
   /** The absolute path of `dir`. */
@@ -56,12 +64,8 @@ export class Workspaces {
 
   /** @internal */
   constructor(options: WorkspacesOptions) {
-    checkOptions(options, ['dir', 'store', 'lease'], 'openWorkspaces');
-    const { dir, store, lease = store?.lease } = options ?? {};
-    if (typeof dir !== 'string' || dir === '' || dir.includes('\0'))
-      throw invalidOption('dir', 'the path of a directory');
-    if (store !== undefined && STORE_METHODS.some((name) => typeof store?.[name] !== 'function'))
-      throw invalidOption('store', 'a Store, such as s3Store() or localStore() gives');
+    const kinds = { dir: required(DIRECTORY), store: STORE, lease: ANYTHING };
+    const { dir, store, lease = store?.lease } = readOptions(options, kinds, 'openWorkspaces');
     this.dir = process.getBuiltinModule('node:path').resolve(dir);
     this.#store = store;
     this.#lease = lease === undefined ? undefined : leaseOf(lease);

@@ -1,4 +1,4 @@
-import { kind, readOptions } from '../../options.js';
+import { kind } from '../../options.js';
 
 /** Bounds on commands, taken together. Passing one ends them. */
 export interface Limits {
@@ -15,12 +15,8 @@ export type LimitName = keyof Limits;
 
 const isPositive = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) > 0;
 const BYTES = kind('a whole number of bytes, 1 or more', isPositive);
-const KINDS = {
+export const LIMITS = {
   memory: BYTES,
   processes: kind('a whole number, 1 or more', isPositive),
   disk: BYTES,
 };
-
-export function checkLimits(limits: unknown): asserts limits is Limits | undefined {
-  readOptions(limits as Limits | undefined, KINDS, 'The option "limits"');
-}

@@ -2,14 +2,14 @@
 import { hasCode, RootguardError } from '../../errors.js';
 import { isInDotGit } from '../../git/names.js';
 import { runAsync } from '../../native/task.js';
-import { checkOptions, invalidOption } from '../../options.js';
+import { ANYTHING, invalidOption, readOptions } from '../../options.js';
 import { digestOf, type Leaf } from '../../tree/hash.js';
 import { type EntryFilter, hashTree } from '../../tree/survey.js';
 import type { DeliverOptions } from '../delivery/types.js';
-import type { PinnedInput } from '../manifest/types.js';
 import type { Context } from '../run/context.js';
 import type { RunDirectory } from '../run/directory.js';
 import { Tracker, UNLIMITED } from '../run/tracker.js';
+import type { Watch } from '../run/types.js';
 import { Baseline } from './baseline.js';
 import { pinnedRules } from './ignore.js';
 import { admittedBy, scopeOfInput, withSource } from './source.js';
@@ -26,11 +26,11 @@ function movedOn(name: string, why: string, expected: string, actual: string | n
 async function compareSource(
   context: Context,
   baseline: Baseline,
-  pin: PinnedInput,
   from: string,
-  tracker: Tracker,
+  watch: Watch,
 ): Promise<void> {
-  const { run, name, record, leaves, directories } = baseline;
+  const { run, name, pin, record, leaves, directories } = baseline;
+  const tracker = new Tracker('check', watch, UNLIMITED, name);
   const isIgnored = await runAsync(pinnedRules(pin.ignore, record));
   const counts: EntryFilter = (entry) => {
     const { path, type } = entry;
@@ -60,7 +60,9 @@ export async function checkInputs(
 ): Promise<void> {
   const { currentVersions = {} } = options;
   const { inputs } = run.manifest;
-  checkOptions(currentVersions, Object.keys(inputs), 'currentVersions');
+  // The values are checked below, since an input may have a name that every object inherits.
+  const kinds = Object.fromEntries(Object.keys(inputs).map((name) => [name, ANYTHING]));
+  readOptions(currentVersions, kinds, 'currentVersions');
   for (const [name, pin] of Object.entries(inputs)) {
     const given = Object.hasOwn(currentVersions, name) ? currentVersions[name] : undefined;
     if (given !== undefined && typeof given !== 'string' && typeof given !== 'number')
@@ -71,14 +73,7 @@ export async function checkInputs(
       const why = `it was pinned at version ${pin.version} and is now at ${given}`;
       throw movedOn(name, why, pin.version, String(given));
     }
-    if (pin.from !== undefined)
-      await compareSource(
-        context,
-        baseline,
-        pin,
-        pin.from,
-        new Tracker('check', options, UNLIMITED, name),
-      );
+    if (pin.from !== undefined) await compareSource(context, baseline, pin.from, options);
     else if (given === undefined)
       throw stale(name, 'currentVersions does not say what that is', { expected: pin.version });
   }
