@@ -12,13 +12,13 @@ const BEST_FIRST: Partial<Record<NodeJS.Platform, Backend[]>> = {
 };
 
 /** Why a back end does not work, and what to change. */
-export interface Obstacle {
+interface Obstacle {
   name: Backend['name'];
   reason: string;
   fix: string;
 }
 
-export interface Choice {
+interface Choice {
   backend: Backend;
   /** The better back ends that were tried first. */
   passedOver: Obstacle[];

@@ -5,7 +5,7 @@
 import type { ChildProcess, StdioOptions } from 'node:child_process';
 import { type Ending, type Running, unavailable } from './backend.js';
 import { calls, checked, closeAll, pipe, socketPair } from './descriptors.js';
-import type { LimitName } from './limits/index.js';
+import type { LimitName } from './limits/options.js';
 
 /** A confined command. */
 export interface Command extends ChildProcess {
@@ -28,7 +28,7 @@ interface Internals {
   spawn(options: object): void;
 }
 
-export interface Wiring {
+interface Wiring {
   stdio?: StdioOptions | undefined;
   signal?: AbortSignal | undefined;
   timeout?: number | undefined;

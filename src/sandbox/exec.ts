@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Command } from './child.js';
-import type { LimitName } from './limits/index.js';
-import type { CommandOptions, ScriptOptions } from './options.js';
+import type { LimitName } from './limits/options.js';
+import { type CommandOptions, checkScript, type ScriptOptions } from './options.js';
 
 /** How a script ended, and what it printed. */
 export interface ExecResult {
@@ -70,7 +70,7 @@ let startsInTurn = 0;
 let nextTurn: Promise<void> | undefined;
 
 /** Lets the event loop turn between every few starts, however many are asked for at once. */
-export async function takeTurn(): Promise<void> {
+async function takeTurn(): Promise<void> {
   while (startsInTurn >= STARTS_PER_TURN) await nextTurn;
   if (startsInTurn++ > 0) return;
   nextTurn = setImmediate().then(() => {
@@ -83,6 +83,8 @@ export async function runScript(
   script: string,
   { shell = '/bin/sh', input, maxBuffer = DEFAULT_MAX_BUFFER, signal, ...options }: ScriptOptions,
 ): Promise<ExecResult> {
+  checkScript(script);
+  await takeTurn();
   signal?.throwIfAborted();
   const { killSignal = 'SIGKILL' } = options;
   const stdio: CommandOptions['stdio'] = [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'];

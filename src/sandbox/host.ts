@@ -3,11 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { hasCode } from '../errors.js';
 import { Guard } from '../guard/guard.js';
-import { list } from '../guard/listing.js';
 import { stat } from '../guard/metadata.js';
-import { Route } from '../guard/route.js';
 import { realPathOf } from '../guard/trusted.js';
-import type { Task } from '../native/task.js';
 import type { Access, Mount } from './view.js';
 
 let top: Guard | undefined;
@@ -16,10 +13,6 @@ let top: Guard | undefined;
 export function host(): Guard {
   top ??= Guard.open('/', null);
   return top;
-}
-
-export function* namesIn(directory: string): Task<string[]> {
-  return (yield* list(new Route(host(), 'read', 'scandir', directory))).names;
 }
 
 /** The mount for what `path` leads to, unless there is nothing that this process can reach. */

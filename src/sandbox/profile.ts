@@ -1,7 +1,7 @@
 // A view as a Seatbelt profile. Nothing here touches the machine.
 import { ancestorsOf, type View } from './view.js';
 
-export interface Profile {
+interface Profile {
   text: string;
   /** The paths, as `NAME=path`. They are parameters so that no name is ever read as code. */
   parameters: string[];

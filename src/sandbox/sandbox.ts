@@ -10,15 +10,15 @@ import { invalidOption, readOptions } from '../options.js';
 import { removeTree } from '../tree/remove.js';
 import type { Backend, Ending, Running, SandboxBackend, Session } from './backend.js';
 import { type Command, createChild, nameOfSignal } from './child.js';
-import { type ExecResult, runScript, takeTurn } from './exec.js';
+import { type ExecResult, runScript } from './exec.js';
 import { type Exposed, forward } from './expose.js';
 import { host } from './host.js';
-import { Limiter, type LimitName, type Membership } from './limits/index.js';
+import { Limiter, type Membership } from './limits/index.js';
+import type { LimitName } from './limits/options.js';
 import {
   argvOf,
   COMMAND,
   type CommandOptions,
-  checkScript,
   isShortCount,
   type SandboxOptions,
   SCRIPT,
@@ -55,7 +55,7 @@ export interface Site {
 }
 
 /** @internal What a run's journal hears of its sandboxes. */
-export type SandboxEvent =
+type SandboxEvent =
   | { type: 'network'; host: string; allowed: boolean }
   | {
       type: 'command';
@@ -171,10 +171,7 @@ export class Sandbox {
 
   /** Runs a shell script. It settles when the shell exits, whatever its exit code. */
   async exec(script: string, options?: ScriptOptions): Promise<ExecResult> {
-    checkScript(script);
-    const checked = readOptions(options, SCRIPT, 'exec');
-    await takeTurn();
-    return runScript(this.spawn.bind(this), script, checked);
+    return runScript(this.spawn.bind(this), script, readOptions(options, SCRIPT, 'exec'));
   }
 
   /** Forwards a new port on this process's loopback to one on which a command listens, or will. */

@@ -1,11 +1,12 @@
 // The parts of the machine that every command may read: its programs and what they need to run.
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
+import { list } from '../guard/listing.js';
 import { Route } from '../guard/route.js';
-import { within } from '../guard/within.js';
 import type { Task } from '../native/task.js';
+import { inDirectory } from '../tree/entry.js';
 import { listTree } from '../tree/list.js';
-import { host, mountOf, namesIn } from './host.js';
+import { host, mountOf } from './host.js';
 import type { Mount, View } from './view.js';
 
 const { basename, dirname } = process.getBuiltinModule('node:path');
@@ -52,12 +53,11 @@ function nodePaths(): string[] {
 
 /** Masks for what only its owner may read, since root's commands own the system's files. */
 function* privateFiles(directories: string[]): Task<Mount[]> {
-  const paths = (yield* namesIn('/proc'))
+  const paths = (yield* direct.list(host(), 'proc').run()).names
     .filter((name) => !/^\d/.test(name))
     .map((name) => `/proc/${name}`);
   for (const directory of directories) {
-    const route = new Route(host(), 'read', 'scandir', directory);
-    const entries = yield* within(host(), route, {}, (top) =>
+    const entries = yield* inDirectory(host(), directory.slice(1), (top) =>
       listTree(top, { keep: ({ type }) => type !== 'l', unlisted() {} }),
     );
     paths.push(directory, ...entries.map(({ path }) => `${directory}/${path}`));
@@ -73,9 +73,8 @@ function* privateFiles(directories: string[]): Task<Mount[]> {
 }
 
 function findSystem(): View {
-  const runtimes = host()
-    .sync(namesIn('/etc'))
-    .filter((name) => RUNTIME_SETTINGS.test(name));
+  const { names } = host().sync(list(new Route(host(), 'read', 'scandir', '/etc')));
+  const runtimes = names.filter((name) => RUNTIME_SETTINGS.test(name));
   const view: View = { mounts: [], aliases: [] };
   for (const path of [
     ...(process.platform === 'darwin' ? MAC_PROGRAMS : PROGRAMS),

@@ -94,7 +94,7 @@ export class Workspace {
     this.root = new Root(guard);
     this.#run = run;
     this.#fork = fork;
-    this.#commands = new Commands(run, hidden, (event) => run.journal.add(event));
+    this.#commands = new Commands(run, hidden);
     run.index.activity = () => this.#commands.activity;
     this.#lifecycle = new Lifecycle(claim, run, (why) => {
       guard.seal(why);

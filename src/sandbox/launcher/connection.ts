@@ -13,7 +13,7 @@ export interface Message {
   fd: number;
 }
 
-export interface Listener {
+interface Listener {
   /** The first message to send. */
   policy(): Buffer;
   message(message: Message): void;

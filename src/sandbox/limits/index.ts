@@ -11,8 +11,6 @@ import {
   unnamedFiles,
 } from './processes.js';
 
-export type { LimitName } from './options.js';
-
 /** A sandbox, for as long as it may have processes. */
 export interface Member {
   /** The real paths of its own writable directories, such as its home. */

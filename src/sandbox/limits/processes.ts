@@ -15,7 +15,7 @@ export interface ProcessUsage {
 }
 
 /** The bytes of files that are open and have no name, which no walk can find. */
-export interface UnnamedFiles {
+interface UnnamedFiles {
   memory: number;
   disk: number;
 }

@@ -14,7 +14,7 @@ import { proxyEnvironment } from './environment.js';
 import { entryFor, HostList, parseAuthority, type Target } from './hosts.js';
 import { askUpstream, tunnelThrough, upstreamFor } from './upstream.js';
 
-export interface ProxyOptions {
+interface ProxyOptions {
   /** Connects to a port on the sandbox's own loopback. Rejects unless a command listens there. */
   connectInside(port: number): Promise<Duplex>;
   /** Hears each decision. For a refusal, `host` is the entry that the list lacks. */

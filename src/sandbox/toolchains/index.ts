@@ -14,7 +14,7 @@ import {
   uvPythons,
 } from './installations.js';
 
-export interface Toolchains {
+interface Toolchains {
   mounts: Mount[];
   aliases: Alias[];
   /** The variables for a sandbox with this home and temporary directory, and its proxy's port. */

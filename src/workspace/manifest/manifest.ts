@@ -49,14 +49,15 @@ export function pinnedGitDirs({ inputs }: PinnedManifest): string[] {
   );
 }
 
-/** What `rules`, and the names that every root reserves, say of a run's directory. */
-export function scopeOf({ deny = [], ...others }: RootOptions): Scope {
-  const { rules, writable } = compileRules(
-    { ...others, deny: [...deny, ...RESERVED_NAMES] },
-    'create',
-    '',
-  );
+/** What these rules alone say of a run's directory. */
+export function scopeWithoutReserved(options: RootOptions): Scope {
+  const { rules, writable } = compileRules(options, 'create', '');
   return Scope.free.narrow(rules, writable);
+}
+
+/** What these rules, and the names that every root reserves, say of a run's directory. */
+export function scopeOf({ deny = [], ...others }: RootOptions): Scope {
+  return scopeWithoutReserved({ ...others, deny: [...deny, ...RESERVED_NAMES] });
 }
 
 /** Whether a path lies at or beneath a match. Case matters, and globs are anchored at the top. */

@@ -2,34 +2,27 @@
 
 import { RootguardError } from '../../errors.js';
 import type { Guard } from '../../guard/guard.js';
-import { compileRules } from '../../guard/rules.js';
-import { Scope } from '../../guard/scope.js';
+import type { Scope } from '../../guard/scope.js';
 import type { Task } from '../../native/task.js';
 import { workingSandbox } from '../../sandbox/backends.js';
 import type { Command } from '../../sandbox/child.js';
-import { type ExecResult, runScript, takeTurn } from '../../sandbox/exec.js';
+import { type ExecResult, runScript } from '../../sandbox/exec.js';
 import { Limiter } from '../../sandbox/limits/index.js';
 import {
   COMMAND,
   checkSandboxOptions,
-  checkScript,
   type ExecOptions,
   pickOptions,
   type SandboxOptions,
   SCRIPT,
   type SpawnOptions,
 } from '../../sandbox/options.js';
-import { Sandbox, type Site } from '../../sandbox/sandbox.js';
+import { Sandbox } from '../../sandbox/sandbox.js';
 import { accessTo, type Mount } from '../../sandbox/view.js';
 import { childPath, walk } from '../../tree/walk.js';
-import { pinnedGitDirs } from '../manifest/manifest.js';
-import type { PinnedManifest } from '../types.js';
-
-/** A run, whose guard has no rules. Its manifest changes when an input is pinned again. */
-interface Run {
-  readonly guard: Guard;
-  readonly manifest: PinnedManifest;
-}
+import { pinnedGitDirs, scopeWithoutReserved } from '../manifest/manifest.js';
+import type { RunDirectory } from './directory.js';
+import type { Activity } from './stat-index.js';
 
 /**
  * The option that names a directory to stand in for the run's. It holds `outputs`, which is shown
@@ -44,12 +37,6 @@ const directory = (path: string, access: Mount['access']): Mount => ({
   access,
   isDirectory: true,
 });
-
-/** The user's own rules. Those of the root that concern `.git` and bookkeeping need no walk here. */
-function scopeOf({ writable, readOnly, deny }: PinnedManifest): Scope {
-  const compiled = compileRules({ writable, readOnly, deny }, 'create', '');
-  return Scope.free.narrow(compiled.rules, compiled.writable);
-}
 
 /** A run of format 1 has no record of its repositories, so each that it has counts as pinned. */
 function* findRepositories(guard: Guard): Task<string[]> {
@@ -66,26 +53,25 @@ function* findRepositories(guard: Guard): Task<string[]> {
 }
 
 export class Commands {
-  readonly #run: Run;
+  readonly #run: RunDirectory;
   readonly #hidden: readonly string[];
-  readonly #record: Site['record'];
   readonly #writable: string[];
   readonly #limiter: Limiter;
   readonly #sandboxes = new Set<Sandbox>();
   /** For each sandbox that may have a process, the promise that it has none. */
   readonly #running = new Set<Promise<void>>();
+  /** The user's own rules. Those of the root that concern `.git` and bookkeeping need no walk here. */
   #scope: Scope | undefined;
   #foundRepositories: string[] | undefined;
   #isStopped = false;
   #started = 0;
 
   /** `hidden` are the real paths that a command must never see. */
-  constructor(run: Run, hidden: readonly string[], record?: Site['record']) {
-    this.#record = record;
+  constructor(run: RunDirectory, hidden: readonly string[]) {
     this.#run = run;
     this.#hidden = hidden;
     this.#writable = ['work', 'outputs'].map((name) => `${run.guard.path}/${name}`);
-    this.#limiter = new Limiter(run.manifest.limits ?? undefined, this.#writable);
+    this.#limiter = new Limiter(run.manifest.limits, this.#writable);
   }
 
   open(options?: SandboxOptions & Staging): Sandbox {
@@ -109,10 +95,8 @@ export class Commands {
   }
 
   async exec(script: string, options?: ExecOptions & Staging): Promise<ExecResult> {
-    checkScript(script);
     const checked = checkSandboxOptions(options, 'exec', SCRIPT);
     const { input, maxBuffer, signal, shell, ...forSpawn } = { ...options };
-    await takeTurn();
     return runScript(
       (command, args, wiring) => this.spawn(command, args, { ...forSpawn, ...wiring }),
       script,
@@ -120,8 +104,7 @@ export class Commands {
     );
   }
 
-  /** How many sandboxes may have a live process, and how many commands have ever been started. */
-  get activity(): { running: number; started: number } {
+  get activity(): Activity {
     return { running: this.#running.size, started: this.#started };
   }
 
@@ -151,7 +134,7 @@ export class Commands {
         shownAt: backend.hasMounts ? undefined : standIn,
         hidden: this.#hidden,
         sources: Object.values(this.#run.manifest.inputs).flatMap(({ from }) => from ?? []),
-        record: this.#record,
+        record: (event) => this.#run.journal.add(event),
         hardLinks: 'allow',
         writable: this.#writable,
         limiter: this.#limiter,
@@ -174,7 +157,8 @@ export class Commands {
   /** The run's directory and its parts. What `work` and `outputs` allow is at most `most`. */
   #parts(most: 'read' | 'write', changeable: readonly string[]): Mount[] {
     const { guard, manifest } = this.#run;
-    this.#scope ??= scopeOf(manifest);
+    const { writable, readOnly, deny } = manifest;
+    this.#scope ??= scopeWithoutReserved({ writable, readOnly, deny });
     const top = this.#scope;
     const parts = ['inputs', 'manifest.json', ...changeable].map((name): Mount => {
       const path = `${guard.path}/${name}`;

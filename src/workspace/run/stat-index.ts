@@ -27,7 +27,7 @@ const LONG_AGO = 1e9;
 const TMPFS = 0x01021994n;
 const RAMFS = 0x858458f6n;
 
-/** How many of a run's commands are alive, and how many have ever been started. */
+/** How many of a run's sandboxes may have a live process, and how many commands were ever started. */
 export interface Activity {
   running: number;
   started: number;
