@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { mkdirs } from '../guard/entries.js';
 import type { Guard } from '../guard/guard.js';
 import { under } from '../guard/spelling.js';
-import { runAsync, type Task } from '../native/task.js';
+import type { Task } from '../native/task.js';
 import { inDirectory } from '../tree/entry.js';
 import { discard } from '../tree/remove.js';
 import type { Blob, Commit } from './commits.js';
@@ -102,19 +102,9 @@ export class BranchBuilder {
     const input = [...new Set(ids), ''].join('\n');
     const pack = await from.git.bytes(['pack-objects', '--quiet', '--stdout'], { input });
     await this.#git.bytes(['index-pack', '--stdin'], { input: pack });
-    const [lost] = await this.missing(ids);
-    if (lost) throw new GitError(`the object ${lost} of the copy's repository is damaged`);
-  }
-
-  /** Those of the objects that it does not have. */
-  async missing(ids: readonly string[]): Promise<string[]> {
-    const input = [...ids, ''].join('\n');
     const said = await this.#git.text(['cat-file', '--batch-check'], { input });
-    return said.match(/^\w+(?= missing$)/gm) ?? [];
-  }
-
-  read(id: string): Promise<Buffer> {
-    return this.#git.bytes(['cat-file', 'blob', id]);
+    const lost = /^\w+(?= missing$)/m.exec(said)?.[0];
+    if (lost) throw new GitError(`the object ${lost} of the copy's repository is damaged`);
   }
 
   write(bytes: Buffer): Promise<string> {
@@ -141,12 +131,11 @@ export class BranchBuilder {
     this.head = await this.#git.text(args, { input: message, env });
   }
 
-  /** Packs the objects that the new commits need and the repository lacks. Gives the pack's name. */
-  async pack(base: string | undefined, into: string): Promise<string> {
+  /** Packs the new objects that the commits need, at the top of `directory`. Gives the pack's name. */
+  async pack(base: string | undefined): Promise<string> {
     const input = `${this.head}\n${base ? `^${base}\n` : ''}`;
     const args = ['pack-objects', '--quiet', '--revs', '--missing=allow-any'];
-    await runAsync(mkdirs(this.directory.workshop.scratch, into));
-    const prefix = under(this.directory.workshop.scratch.path, `${into}/pack`);
+    const prefix = under(this.directory.path, 'pack');
     return `pack-${await this.#git.text([...args, prefix], { input })}`;
   }
 }

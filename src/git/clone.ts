@@ -12,7 +12,6 @@ import { discard } from '../tree/remove.js';
 import { DOT_GIT } from './names.js';
 import { listObjects } from './objects.js';
 import { OwnDirectory } from './own-directory.js';
-import { attributesBelow } from './patterns.js';
 import type { Git } from './program.js';
 import { onDirectory } from './reading.js';
 import { INDEX_FILES, makeMirror, type Repository } from './repository.js';
@@ -31,7 +30,7 @@ const OF_A_COPY: Config = {
 };
 
 /** A copy of a working tree, or of a directory in one. Paths are relative to the copy. */
-export interface CopiedTree {
+interface CopiedTree {
   parent: Guard;
   /** Where it lies beneath `parent`. */
   place: string;
@@ -51,7 +50,7 @@ export interface CopiedTree {
   hasSecrets: boolean;
 }
 
-export interface Clone {
+interface Clone {
   directory: OwnDirectory;
   /** What its HEAD and refs point at. */
   tips: string[];
@@ -135,15 +134,6 @@ async function commitAll(git: Git, tree: CopiedTree): Promise<string> {
   return commit;
 }
 
-async function writeAttributes(repository: Repository, to: OwnDirectory, prefix: string) {
-  const { text } = await repository.patterns('attributes');
-  const all: [string, string[]][] = [
-    [text, prefix.split('/').filter(Boolean)],
-    ...(await repository.above(prefix, '.gitattributes')),
-  ];
-  await to.write(OUTER_ATTRIBUTES, lines(all.flatMap((each) => attributesBelow(...each))));
-}
-
 export async function clone(repository: Repository, tree: CopiedTree): Promise<Clone> {
   const { workshop } = repository.mirror;
   const { parent, place, prefix, wantsHistory, isDenied } = tree;
@@ -151,10 +141,9 @@ export async function clone(repository: Repository, tree: CopiedTree): Promise<C
   const directory = await OwnDirectory.make(workshop, config, parent, joinPaths(place, DOT_GIT));
   const git = directory.on(under(parent.path, place));
   await directory.write('info/exclude', tree.excludes);
-  await writeAttributes(repository, directory, prefix);
-  const branch = await repository.git.text(['symbolic-ref', '-q', 'HEAD'], {
-    mayFindNothing: true,
-  });
+  const attributes = await repository.patternsAbove('attributes', prefix);
+  await directory.write(OUTER_ATTRIBUTES, lines(attributes.lines));
+  const branch = await repository.headRef();
   const isOnBranch = branch.startsWith('refs/heads/');
   if (isOnBranch) await directory.write('HEAD', `ref: ${branch}\n`);
 

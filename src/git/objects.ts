@@ -7,7 +7,7 @@ import { type EntryFilter, survey } from '../tree/survey.js';
 
 const OBJECT_FILE = /^(?:[\da-f]{2}(?:\/[\da-f]{38,62})?|pack(?:\/[^/.]+\.(?:pack|idx))?)$/;
 
-export const isObjectFile: EntryFilter = ({ path, type }) =>
+const isObjectFile: EntryFilter = ({ path, type }) =>
   OBJECT_FILE.test(path) && type === (path.includes('/') ? 'f' : 'd');
 
 /** Whether git can be pointed at this directory: it holds no link to follow and no FIFO to wait on. */

@@ -26,6 +26,20 @@ export interface Workshop {
   counter: ByteCounter;
 }
 
+/** As `copyTree`, but entries that `to` has already stay as they are. */
+export function* copyMissing(
+  from: Guard,
+  to: Guard,
+  entries: readonly Measured[],
+  counter: ByteCounter,
+): Task<void> {
+  const paths = new Set(entries.map(({ path }) => path));
+  for (const { path } of yield* survey(to, { keep: ({ path }) => paths.has(path) }))
+    paths.delete(path);
+  const missing = entries.filter(({ path }) => paths.has(path));
+  yield* copyTree(from, to, missing, counter);
+}
+
 export class OwnDirectory {
   readonly path: string;
   readonly git: Git;
@@ -90,13 +104,7 @@ export class OwnDirectory {
     const { counter } = this.workshop;
     const place = joinPaths(this.place, into);
     yield* mkdirs(this.parent, place);
-    yield* inDirectory(this.parent, place, function* (to) {
-      const paths = new Set(entries.map(({ path }) => path));
-      const present = yield* survey(to, { keep: ({ path }) => paths.has(path) });
-      for (const { path } of present) paths.delete(path);
-      const missing = entries.filter(({ path }) => paths.has(path));
-      yield* copyTree(from, to, missing, counter);
-    });
+    yield* inDirectory(this.parent, place, (to) => copyMissing(from, to, entries, counter));
   }
 
   /** Copies the files and directories of `from` whose paths match, and never a link. */

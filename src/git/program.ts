@@ -21,7 +21,7 @@ const ISOLATED = {
   LC_ALL: 'C',
 };
 
-export interface GitCall {
+interface GitCall {
   /** Standard input. A list is sent with a NUL after each item. */
   input?: string | Uint8Array | readonly string[] | undefined;
   env?: NodeJS.ProcessEnv | undefined;
@@ -44,21 +44,16 @@ export class Git {
    * git starts in `home`, a directory of ours, so that a relative entry of PATH finds no planted
    * program. `options` come before each command's name.
    */
-  private constructor(
-    readonly home: string,
-    readonly options: readonly string[],
-    readonly signal: AbortSignal | undefined,
+  constructor(
+    private readonly home: string,
+    private readonly signal: AbortSignal | undefined,
+    private readonly options: readonly string[] = [],
   ) {}
-
-  /** git on no repository. */
-  static in(home: string, signal?: AbortSignal): Git {
-    return new Git(home, [], signal);
-  }
 
   /** git on this git directory, and on `workTree` if the command needs one. */
   on(directory: string, workTree = directory): Git {
     const options = ['-C', workTree, `--git-dir=${directory}`, `--work-tree=${workTree}`];
-    return new Git(this.home, options, this.signal);
+    return new Git(this.home, this.signal, options);
   }
 
   /** Gives standard output as it comes. Leaving the loop early ends git. */
@@ -113,6 +108,10 @@ export class Git {
     return fromBytes(await this.bytes(args, call))
       .split('\0')
       .slice(0, -1);
+  }
+
+  blob(id: string): Promise<Buffer> {
+    return this.bytes(['cat-file', 'blob', id]);
   }
 
   /** Why git cannot be used here, if it cannot. */

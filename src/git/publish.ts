@@ -22,7 +22,8 @@ function conflict(message: string, branch: string): RootguardError {
 }
 
 /** Throws unless `branch` is a name that a new branch can have. */
-export async function checkBranch({ git, workTree }: Repository, branch: string): Promise<void> {
+export async function checkBranch(repository: Repository, branch: string): Promise<void> {
+  const { git, workTree } = repository;
   const ref = `refs/heads/${branch}`;
   const isText = branch.isWellFormed() && !/^-|^HEAD$|^@$|\0/.test(branch);
   const args = ['check-ref-format', '--normalize', ref];
@@ -30,7 +31,7 @@ export async function checkBranch({ git, workTree }: Repository, branch: string)
     throw invalidOption('branch', 'a name that git allows for a branch, such as "agent/fix"');
   const refs = (await git.text(['for-each-ref', '--format=%(refname)', 'refs/heads'])).split('\n');
   // The branch that is checked out has no ref until its first commit.
-  refs.push(await git.text(['symbolic-ref', '-q', 'HEAD'], { mayFindNothing: true }));
+  refs.push(await repository.headRef());
   const taken = refs.find((each) => each && (isAtOrBeneath(each, ref) || isAtOrBeneath(ref, each)));
   if (!taken) return;
   const name = JSON.stringify(taken.slice('refs/heads/'.length));
@@ -85,15 +86,15 @@ export async function publishBranch(
   base: string | undefined,
   branch: string,
 ): Promise<void> {
-  const { location, objectDirs, mirror, settings } = repository;
+  const { location, objectDirs, settings } = repository;
   const id = builder.head as string;
   if (id !== base) {
-    const pack = await builder.pack(base, 'outgoing');
+    const pack = await builder.pack(base);
     await onDirectory(objectDirs?.[0] as string, function* (objects) {
       yield* makeOwnedDirectories(objects, 'pack');
       // git takes a pack to exist once its index does.
       for (const name of [`${pack}.pack`, `${pack}.idx`])
-        yield* copyIn(mirror.workshop.scratch, `outgoing/${name}`, objects, `pack/${name}`);
+        yield* builder.directory.within((top) => copyIn(top, name, objects, `pack/${name}`));
     });
   }
   if (settings.get('extensions.refstorage') === 'reftable') await addTable(repository, branch, id);

@@ -5,7 +5,9 @@ import type { Guard } from '../guard/guard.js';
 import { isWithin, pathFrom, withSlashes } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
 import { type Location, locate, objectDirsOf, type Reach } from './locate.js';
+import { IGNORE_FILE } from './names.js';
 import { OwnDirectory, type Workshop } from './own-directory.js';
+import { attributesBelow, ignoresBelow } from './patterns.js';
 import type { Git } from './program.js';
 import { entriesOf, onDirectory, realIfPresent, textAt, textIn } from './reading.js';
 import { Settings } from './settings.js';
@@ -17,14 +19,14 @@ const LINKED = 'worktrees/linked';
 const ANY_NAME = '?';
 
 /** An entry of the index. */
-export interface Tracked {
+interface Tracked {
   isSubmodule: boolean;
   /** git has been told not to look at it: skip-worktree or assume-unchanged. */
   isFrozen: boolean;
 }
 
 /** The patterns that hold for a whole repository, lowest precedence first. */
-export interface Patterns {
+interface Patterns {
   text: string;
   /** Files elsewhere on the host that the repository names. Their text is never shown or stored. */
   elsewhere: string[];
@@ -114,6 +116,11 @@ export class Repository {
     return (await this.git.text(args, { mayFindNothing: true })) || undefined;
   }
 
+  /** The ref that HEAD names, or "" if it is detached. */
+  headRef(): Promise<string> {
+    return this.git.text(['symbolic-ref', '-q', 'HEAD'], { mayFindNothing: true });
+  }
+
   #tracked: Promise<Map<string, Tracked>> | undefined;
 
   tracked(): Promise<Map<string, Tracked>> {
@@ -158,16 +165,24 @@ export class Repository {
     return found;
   }
 
-  /** The texts of the files called `name` above `prefix`, each with the names that lead down to it. */
-  above(prefix: string, name: string): Promise<[text: string, down: string[]][]> {
-    const names = prefix === '' ? [] : prefix.split('/');
-    return onDirectory(this.workTree, function* (top) {
-      const found: [string, string[]][] = [];
+  /**
+   * The patterns that reach the directory `prefix` from outside it: the `texts` that they come from,
+   * and the `lines` that would say the same there.
+   */
+  async patternsAbove(kind: 'ignore' | 'attributes', prefix: string) {
+    const [file, below] =
+      kind === 'ignore' ? [IGNORE_FILE, ignoresBelow] : ['.gitattributes', attributesBelow];
+    const names = prefix.split('/').filter(Boolean);
+    const { text, elsewhere } = await this.patterns(kind);
+    const found = { texts: [text], lines: below(text, names), elsewhere };
+    await onDirectory(this.workTree, function* (top) {
       for (let depth = 0; depth < names.length; depth++) {
-        const text = yield* textIn(top, [...names.slice(0, depth), name].join('/'));
-        if (text) found.push([text, names.slice(depth)]);
+        const text = yield* textIn(top, [...names.slice(0, depth), file].join('/'));
+        if (!text) continue;
+        found.texts.push(text);
+        found.lines = found.lines.concat(below(text, names.slice(depth)));
       }
-      return found;
     });
+    return found;
   }
 }

@@ -23,7 +23,7 @@ import type { Baseline } from '../inputs/baseline.js';
 import type { SourceTree } from '../inputs/source.js';
 
 /** A change, in as much detail as decides whether it may be written. */
-export interface Candidate {
+interface Candidate {
   path: string;
   after: Pick<Leaf, 'type' | 'target'> | undefined;
 }

@@ -113,7 +113,7 @@ class Committing {
     const { builder, review } = this;
     const { run, name, pin, pinned } = review.comparison.baseline;
     const admits = admittedBy(scopeOfInput(run.scope, name), review.source);
-    const byGlobs = ignoredByGlobs(Array.isArray(pin.ignore) ? pin.ignore : []);
+    const byGlobs = ignoredByGlobs(pin.ignore);
     const unwanted = new Set(this.base.unwanted);
     const isSeen = (path: string): boolean =>
       topOf(unwanted, path) === undefined &&
@@ -147,7 +147,7 @@ class Committing {
   }
 
   /** Replays the agent's commits and commits the rest. Gives what was left out, and what was carried. */
-  async changes(replay: Replay, message: string): Promise<[skipped: string[], carried: string[]]> {
+  async changes(replay: Replay, message: string) {
     const { builder, review } = this;
     const { baseline, differences, place } = review.comparison;
     const { leaves, pinned } = baseline;
@@ -179,10 +179,8 @@ class Committing {
     await builder.set(blobs);
     await builder.add(files);
     await builder.commit(message.replace(/\n*$/, '\n'));
-    return [
-      [...skipped].sort(),
-      [...carried, ...chosen.map((each) => digestOfDifferences([each]))],
-    ];
+    for (const each of chosen) carried.push(digestOfDifferences([each]));
+    return { skipped, carried };
   }
 }
 
@@ -210,7 +208,7 @@ async function commitWith(
   workshop: Workshop,
   options: CommitOptions,
 ) {
-  const { baseline } = review.comparison;
+  const { baseline, differences } = review.comparison;
   const { run, name, record } = baseline;
   const { branch, message = `Changes from run ${run.id}` } = options;
   const { base } = record;
@@ -228,14 +226,16 @@ async function commitWith(
   const committing = new Committing(review, builder, base);
   await committing.uncommitted();
   const replay = await Replay.of(review.comparison, workshop, repository.settings.harmless);
-  const [skipped, carried] = await committing.changes(replay, message);
+  const { skipped, carried } = await committing.changes(replay, message);
   if (!builder.head) throw cannot('committed', name, 'it has no files');
 
   await claim.update();
   await publishBranch(repository, builder, start, branch);
   for (const key of carried) baseline.committed.add(key);
   await runAsync(baseline.save());
-  return { branch, commit: builder.head, skipped };
+  const files = differences.filter(({ path }) => !skipped.has(path)).length;
+  run.journal.add({ type: 'apply', input: name, files, branch });
+  return { branch, commit: builder.head, skipped: [...skipped].sort() };
 }
 
 export function commitChanges(
@@ -247,17 +247,9 @@ export function commitChanges(
   return Review.during(claim, run, name, 'committed', options, (review) =>
     withStaging(claim.context, run.id, 'git', async (scratch) => {
       const counter = new Tracker('check', { signal: options.signal }, run.manifest, name);
+      const workshop = { git: review.repositories.git, scratch, counter };
       try {
-        const committed = await commitWith(
-          claim,
-          review,
-          { git: review.repositories.git, scratch, counter },
-          options,
-        );
-        const skipped = new Set(committed.skipped);
-        const files = review.comparison.differences.filter(({ path }) => !skipped.has(path)).length;
-        run.journal.add({ type: 'apply', input: name, files, branch: committed.branch });
-        return committed;
+        return await commitWith(claim, review, workshop, options);
       } catch (error) {
         throw error instanceof GitError ? cannot('committed', name, error.message) : error;
       }

@@ -115,11 +115,6 @@ export class Comparison {
     return new Tracker('check', { signal: this.signal }, { ...UNLIMITED, maxEntries }, name);
   }
 
-  #hash(entries: readonly Measured[]): Task<Leaf[]> {
-    this.#tracker.expect(entries);
-    return this.inCopy((copy) => hashEntries(copy, entries, this.#tracker.advance));
-  }
-
   *#compare(): Task<void> {
     const { baseline } = this;
     const isChangeable = changeableIn(baseline.run.scope, baseline.name);
@@ -196,9 +191,9 @@ export class Comparison {
     if (entries.length === 0) return [];
     const given = yield* this.given();
     for (const { path } of entries) this.#promoted.add(path);
-    const leaves = yield* this.#hash(
-      entries.map(({ path, type, mode, size }) => ({ path, type, mode, size })),
-    );
+    const plain = entries.map(({ path, type, mode, size }) => ({ path, type, mode, size }));
+    this.#tracker.expect(plain);
+    const leaves = yield* this.inCopy((copy) => hashEntries(copy, plain, this.#tracker.advance));
     return leaves.map((after) => {
       return { path: after.path, before: undefined, after, replaces: given.get(after.path) };
     });

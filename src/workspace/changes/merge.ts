@@ -2,21 +2,23 @@
 import { RootguardError } from '../../errors.js';
 import { directoriesAbove } from '../../files/place.js';
 import { DOT_GIT } from '../../git/names.js';
+import { copyMissing } from '../../git/own-directory.js';
 import * as direct from '../../guard/direct.js';
 import type { Guard } from '../../guard/guard.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { mergeLines } from '../../text/merge.js';
-import { copyOne, copyTree } from '../../tree/duplicate.js';
+import { copyOne } from '../../tree/duplicate.js';
 import { inDirectory, joinPaths, makeLink, typeAt } from '../../tree/entry.js';
 import type { Leaf } from '../../tree/hash.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
 import { nodeAt } from '../../tree/snapshot.js';
-import { hashTree, survey } from '../../tree/survey.js';
+import { hashTree } from '../../tree/survey.js';
 import { hasSameContent } from '../inputs/pending.js';
+import type { Carrier } from '../inputs/pin.js';
 import type { PinnedTree } from '../inputs/pin-directory.js';
 import { inputOf } from '../inputs/pinned.js';
-import { type Carrier, inputAgain, replacePin } from '../inputs/repin.js';
+import { inputAgain, replacePin } from '../inputs/repin.js';
 import type { Input, PinnedInput } from '../manifest/types.js';
 import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
@@ -32,7 +34,6 @@ import type { Merged } from './types.js';
 const EMPTY = Buffer.alloc(0);
 
 class Merger implements Carrier {
-  readonly conflicts = new Set<string>();
   /** The new pin. */
   #theirs: Map<string, Leaf> | undefined;
   /** What is copied as it is, with all beneath it. */
@@ -40,13 +41,14 @@ class Merger implements Carrier {
   #repositories: string[] = [];
   readonly #tracker: Tracker;
 
-  constructor(readonly comparison: Comparison) {
+  constructor(
+    readonly comparison: Comparison,
+    readonly conflicts = new Set<string>(),
+  ) {
     this.#tracker = new Tracker('pin', { signal: comparison.signal });
   }
 
-  readonly amend = (tree: PinnedTree): Promise<void> => runAsync(this.#amend(tree));
-
-  *#amend(tree: PinnedTree): Task<void> {
+  *amend(tree: PinnedTree): Task<void> {
     const { comparison } = this;
     const { baseline, differences, listing } = comparison;
     const { record } = tree;
@@ -80,11 +82,7 @@ class Merger implements Carrier {
       if (this.#repositories.includes(path)) ids.push(...(old.get(path) ?? []));
   }
 
-  carry(stage: Guard): Promise<void> {
-    return runAsync(this.#carry(stage));
-  }
-
-  *#carry(stage: Guard): Task<void> {
+  *carry(stage: Guard): Task<void> {
     const { baseline, differences, place } = this.comparison;
     const { name, pin } = baseline;
     const leaves = this.#theirs?.values() ?? (yield* hashTree(stage, `inputs/${name}`));
@@ -185,15 +183,7 @@ class Merger implements Carrier {
     yield* comparison.inCopy((from) =>
       inDirectory(stage, place, function* (to) {
         const entries = yield* listBeneath(from, tops, comparison.trackIgnored());
-        const wanted = new Set(entries.map(({ path }) => path));
-        for (const { path } of yield* survey(to, { keep: ({ path }) => wanted.has(path) }))
-          wanted.delete(path);
-        yield* copyTree(
-          from,
-          to,
-          entries.filter(({ path }) => wanted.has(path)),
-          tracker,
-        );
+        yield* copyMissing(from, to, entries, tracker);
       }),
     );
   }
@@ -226,13 +216,11 @@ export async function mergeSource(
     throw cannot('merged', name, 'it has no copy. Pin it with editable: true, or repin it');
   if (from === undefined)
     throw cannot('merged', name, 'it came from data, so there is no source to read');
-  let conflicts = new Set<string>();
+  const conflicts = new Set<string>();
   await replacePin(claim, run, name, inputAgain(run, name, {}), watch, async () => {
     const comparison = await runAsync(Comparison.of(run, name, watch.signal));
     await runAsync(checkCopyIsThere(comparison, 'merged'));
-    const merger = new Merger(comparison);
-    conflicts = merger.conflicts;
-    return merger;
+    return new Merger(comparison, conflicts);
   });
   const after = await runAsync(Comparison.of(run, name));
   return {

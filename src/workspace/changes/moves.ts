@@ -17,11 +17,10 @@ const { basename, dirname } = posix;
 
 function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();
-  for (const item of items)
-    groups
-      .set(keyOf(item), groups.get(keyOf(item)) ?? [])
-      .get(keyOf(item))
-      ?.push(item);
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
   return groups;
 }
 

@@ -51,7 +51,7 @@ export class Replay {
         replay.excluded.add(path);
         continue;
       }
-      const says = after?.mode === LINK && (await mirror.git.bytes(['cat-file', 'blob', after.id]));
+      const says = after?.mode === LINK && (await mirror.git.blob(after.id));
       const leaf: Leaf = {
         ...entry,
         mode: 0,
@@ -66,15 +66,10 @@ export class Replay {
 
   /** Where the branch has another version than the commit started from, both edits are kept if they can be. */
   async #merged(builder: BranchBuilder, before: Blob, after: Blob, now: Blob): Promise<Blob> {
-    const from = this.mirror as OwnDirectory;
-    const read = (blob: Blob): Promise<Buffer> => from.git.bytes(['cat-file', 'blob', blob.id]);
+    const { git } = this.mirror as OwnDirectory;
     if ([before, after, now].some(({ mode }) => mode === LINK)) return after;
-    const outcome = mergeLines(
-      await read(before),
-      await read(after),
-      await builder.read(now.id),
-      SIDES,
-    );
+    const theirs = await builder.directory.git.blob(now.id);
+    const outcome = mergeLines(await git.blob(before.id), await git.blob(after.id), theirs, SIDES);
     if (outcome.merged === undefined || outcome.conflicts > 0) return after;
     return { mode: after.mode, id: await builder.write(outcome.merged) };
   }

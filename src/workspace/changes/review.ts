@@ -77,11 +77,8 @@ export class Review {
     comparison.expectDigest(options.ifDigest);
     return withPinnedSource(name, pin, await context.hidden(), (source) => {
       const reach = source.reach(scopeOfInput(run.scope, name), pin);
-      const repositories = new SourceRepositories(
-        Git.in(run.guard.path, options.signal),
-        source,
-        reach,
-      );
+      const git = new Git(run.guard.path, options.signal);
+      const repositories = new SourceRepositories(git, source, reach);
       return work(new Review(comparison, source, repositories, options));
     });
   }

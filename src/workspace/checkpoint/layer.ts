@@ -1,12 +1,14 @@
 // A layer: what one checkpoint changed, as it is stored. The first layer of a run changes an empty
 // tree, and a checkpoint of format 1 is one such layer.
+import { hash } from 'node:crypto';
+import { toBytes } from '../../native/names.js';
 import { EMPTY_TREE, type TreeNode } from '../../tree/snapshot.js';
 import type { Context } from '../run/context.js';
 import { FORMAT, parseStored } from '../run/format.js';
 import { decodeLines, encodeLines } from '../run/lines.js';
 import { type Fingerprint, readAll, readObject } from '../run/objects.js';
 import { checkpointedAt, type StoredLayer } from '../run/record.js';
-import { hashOfTarget, type Pack } from './packs.js';
+import type { Pack } from './packs.js';
 
 export interface Layer {
   /** The text of manifest.json, if that changed. */
@@ -57,8 +59,10 @@ export function encodeLayer(layer: Layer): Promise<Buffer> {
 
 function nodeOf(row: Row, blobs: readonly Fingerprint[]): TreeNode | undefined {
   if (row[0] === 'd') return { ...EMPTY_TREE, mode: row[2] };
-  if (row[0] === 'l')
-    return { type: 'l', mode: row[2], size: 0, sha256: hashOfTarget(row[3]), target: row[3] };
+  if (row[0] === 'l') {
+    const [, , mode, target] = row;
+    return { type: 'l', mode, size: 0, sha256: hash('sha256', toBytes(target)), target };
+  }
   if (row[0] !== 'f') return undefined;
   const [, , mode, blob, mtimeMs] = row;
   const { sha256, size } =

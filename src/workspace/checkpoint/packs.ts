@@ -1,6 +1,5 @@
 // Packs are files' contents ("blobs") end to end. All the checkpoints of a run share them.
 import { hash } from 'node:crypto';
-import { toBytes } from '../../native/names.js';
 import { SMALL_FILE, totalSize } from '../../tree/hash.js';
 import type { Context } from '../run/context.js';
 import { corrupt } from '../run/format.js';
@@ -16,10 +15,6 @@ export interface Pack {
   key: string;
   /** A file of more than SMALL_FILE has a pack to itself. */
   blobs: Fingerprint[];
-}
-
-export function hashOfTarget(target: string): string {
-  return hash('sha256', toBytes(target));
 }
 
 /** The one blob of a pack that may be too large to hold in memory. */

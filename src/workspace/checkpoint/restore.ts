@@ -148,7 +148,7 @@ export async function stageRestore(
   };
 }
 
-export interface RestoreHooks {
+interface RestoreHooks {
   /** Ends the run's commands. */
   endCommands(): Promise<void>;
   /** Stops the run, whose next resume finishes or drops the restore. */

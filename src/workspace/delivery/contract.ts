@@ -45,10 +45,7 @@ function refuse(run: RunDirectory, violations: Violation[]): void {
 }
 
 /** Lists outputs/, without temporary files. A mount counts as an entry of an unknown type. */
-export function* listOutputs(
-  run: RunDirectory,
-  tracker = new Tracker('stage', {}),
-): Task<Measured[]> {
+export function* listOutputs(run: RunDirectory, tracker: Tracker): Task<Measured[]> {
   yield* reclaimAlong(run.guard, 'outputs');
   if ((yield* typeAt(run.guard, 'outputs')) !== 'd') return [];
   const mounts = new Set<string>();

@@ -5,10 +5,10 @@ import { mapLimit, type Queue, untilAborted } from '../../concurrency.js';
 import { hasCode, RootguardError } from '../../errors.js';
 import { mkdir } from '../../guard/entries.js';
 import type { Guard } from '../../guard/guard.js';
-import { Route } from '../../guard/route.js';
 import { under } from '../../guard/spelling.js';
-import type { Task } from '../../native/task.js';
+import { runAsync, settled } from '../../native/task.js';
 import { milliseconds } from '../../store/duration.js';
+import { inDirectory } from '../../tree/entry.js';
 import { checkInputs, stale } from '../inputs/freshness.js';
 import { newKey } from '../manifest/manifest.js';
 import type { Pin, PinnedInput } from '../manifest/types.js';
@@ -98,16 +98,9 @@ async function storeDelivery(
       return put(deliveredAt(run.id, key, name), chunks, { size, type, executable, signal });
     };
     // A store may buffer several parts of each large file.
-    await mapLimit(
-      files.filter(({ size }) => size <= LARGE),
-      SMALL_AT_ONCE,
-      send,
-    );
-    await mapLimit(
-      files.filter(({ size }) => size > LARGE),
-      1,
-      send,
-    );
+    const small = files.filter(({ size }) => size <= LARGE);
+    await mapLimit(small, SMALL_AT_ONCE, send);
+    for (const file of files) if (file.size > LARGE) await send(file);
     signal.throwIfAborted();
 
     const now = Date.now();
@@ -137,11 +130,6 @@ function withDirectory(error: unknown, path: string): unknown {
   return Object.assign(failure, { directory: path });
 }
 
-function* makeOutputs(staging: Guard): Task<Guard> {
-  yield* mkdir(staging, 'outputs');
-  return yield* staging.enter(new Route(staging, 'read', 'open', 'outputs'));
-}
-
 /** The copies lie in a directory called `outputs`, so that a verifier can lay out a run around it. */
 function withOutputStage(
   context: Context,
@@ -149,12 +137,8 @@ function withOutputStage(
   work: (stage: Guard) => Promise<void>,
 ): Promise<void> {
   return withStaging(context, id, 'out', async (staging) => {
-    const stage = await staging.async(makeOutputs(staging));
-    try {
-      await work(stage);
-    } finally {
-      stage.close();
-    }
+    await runAsync(mkdir(staging, 'outputs'));
+    await runAsync(inDirectory(staging, 'outputs', (stage) => settled(work(stage))));
   });
 }
 

@@ -32,21 +32,14 @@ async function* slice(
 }
 
 /** The stored bytes of `span`, unchecked. */
-async function* spanOf(
+function spanOf(
   context: Context,
   { key, file }: Located,
   span: ByteRange,
 ): AsyncGenerator<Uint8Array> {
-  const { store } = context;
-  if (span.start === 0 && span.end === file.size - 1) return yield* objectChunks(context, key);
-  if (!store.raw.getRange) return yield* slice(objectChunks(context, key), 0, span);
-  try {
-    const chunks = await store.raw.getRange(key, span);
-    if (!chunks) throw damaged(context, key, 'is missing from the store');
-    yield* chunks;
-  } catch (error) {
-    throw store.toError(error);
-  }
+  if (span.start === 0 && span.end === file.size - 1) return objectChunks(context, key);
+  if (!context.store.raw.getRange) return slice(objectChunks(context, key), 0, span);
+  return objectChunks(context, key, undefined, span);
 }
 
 /** Without the hashes of its blocks a file is read whole, and the range's last chunk waits for that. */

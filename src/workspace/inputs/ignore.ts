@@ -12,7 +12,8 @@ const SECRET = /(?:^|\/)\.env(?:\.[^/]*)?$/i;
 /** Whether an ignored entry is kept from the copy unless the input asks for `secrets`. */
 export const isSecret: EntryFilter = ({ path, type }) => type !== 'd' && SECRET.test(path);
 
-export function ignoredByGlobs(globs: readonly string[]): EntryFilter {
+export function ignoredByGlobs(ignore: Input['ignore']): EntryFilter {
+  const globs = ignore === 'git' ? [] : (ignore ?? []);
   const covers = coverOf(globs.map((glob) => (glob.startsWith('/') ? glob : `**/${glob}`)));
   return ({ path }) => covers(path);
 }
@@ -59,6 +60,6 @@ export function isInVirtualenv({ virtualenvs }: PinRecord, path: string): boolea
 export function* pinnedRules(ignore: Input['ignore'], record: PinRecord): Task<EntryFilter> {
   const rules = yield* GitIgnores.of(record.areas);
   for (const [directory, text] of record.ignoreFiles) rules.add(directory, text);
-  const isNamed = ignore === 'git' ? rules.ignores : ignoredByGlobs(ignore ?? []);
+  const isNamed = ignore === 'git' ? rules.ignores : ignoredByGlobs(ignore);
   return (entry) => isNamed(entry) || isInVirtualenv(record, entry.path);
 }

@@ -4,7 +4,6 @@ import { hasCode } from '../../errors.js';
 import { directoriesAbove } from '../../files/place.js';
 import { DOT_GIT, IGNORE_FILE, isInDotGit } from '../../git/names.js';
 import type { Workshop } from '../../git/own-directory.js';
-import { ignoresBelow } from '../../git/patterns.js';
 import { textIn } from '../../git/reading.js';
 import type { Repository } from '../../git/repository.js';
 import * as direct from '../../guard/direct.js';
@@ -20,7 +19,7 @@ import { invalidManifest } from '../manifest/schema.js';
 import type { Input } from '../manifest/types.js';
 import type { Tracker } from '../run/tracker.js';
 import { GitIgnores, ignoredByGlobs, isSecret } from './ignore.js';
-import type { Area } from './pin-record.js';
+import { type Area, TOP_AREA } from './pin-record.js';
 import type { SourceRepositories } from './repositories.js';
 import { admittedBy } from './source.js';
 import { virtualenvsAmong } from './virtualenv.js';
@@ -77,7 +76,7 @@ export class SourceListing {
     private readonly tracker: Tracker,
   ) {
     this.#admits = admittedBy(scope, repositories.source);
-    this.#byGlobs = ignoredByGlobs(Array.isArray(input.ignore) ? input.ignore : []);
+    this.#byGlobs = ignoredByGlobs(input.ignore);
   }
 
   /** Where the rules start anew. */
@@ -88,8 +87,7 @@ export class SourceListing {
       elsewhere,
       ignoresCase,
     }));
-    const top = { path: '', excludes: '', elsewhere: [], ignoresCase: false };
-    return areas[0]?.path === '' ? areas : [top, ...areas];
+    return areas[0]?.path === '' ? areas : [TOP_AREA, ...areas];
   }
 
   async list(): Promise<void> {
@@ -105,14 +103,9 @@ export class SourceListing {
     };
     await runAsync(walkByLevel(guard, { unlisted }, (level) => settled(this.#judge(level))));
 
-    const isLeft = ({ path }: LevelEntry): boolean => this.#isInGitDir(path);
-    this.pinned = await runAsync(
-      measure(
-        guard,
-        this.#pinned.filter((each) => !isLeft(each)),
-      ),
-    );
-    const readable = await runAsync(this.#readable(this.#ignored.filter((each) => !isLeft(each))));
+    const isKept = ({ path }: LevelEntry): boolean => !this.#isInGitDir(path);
+    this.pinned = await runAsync(measure(guard, this.#pinned.filter(isKept)));
+    const readable = await runAsync(this.#readable(this.#ignored.filter(isKept)));
     this.ignored = await runAsync(measure(guard, readable));
   }
 
@@ -137,18 +130,14 @@ export class SourceListing {
   async #enter(path: string, repository: Repository): Promise<Found> {
     const { source } = this.repositories;
     const prefix = repository.pathOf(under(source.real, path));
-    const { text, elsewhere } = await repository.patterns('ignore');
-    const outer: [string, string[]][] = [
-      [text, prefix.split('/').filter(Boolean)],
-      ...(await repository.above(prefix, IGNORE_FILE)),
-    ];
-    for (const [each] of this.input.ignore === 'git' ? outer : [])
+    const { texts, lines, elsewhere } = await repository.patternsAbove('ignore', prefix);
+    for (const each of this.input.ignore === 'git' ? texts : [])
       this.#checkPatterns(each, `an ignore file of ${repository.workTree}`);
     const found: Found = {
       path,
       repository,
       prefix,
-      excludes: outer.flatMap((each) => ignoresBelow(...each)).join('\n'),
+      excludes: lines.join('\n'),
       elsewhere,
       ignoresCase: repository.settings.isOn('core.ignorecase'),
       tracked: [],
@@ -211,16 +200,12 @@ export class SourceListing {
   /** Those of the entries that git ignores, where it does not ignore their directory. */
   async #askGit(entries: readonly LevelEntry[]): Promise<Set<string>> {
     const ignored = new Set<string>();
-    const asked = new Map<Found, string[]>();
+    const asked = new Map(this.found.map((found): [Found, string[]] => [found, []]));
     for (const entry of entries) {
       const { found, isIgnored, isIgnoredByGit } = this.#directories.get(entry.parent) as Directory;
       const tracked = entry.type === 'd' ? this.#trackedDirectories : this.#trackedFiles;
       if (isIgnored || isIgnoredByGit || tracked.has(entry.path)) continue;
-      if (found)
-        asked
-          .set(found, asked.get(found) ?? [])
-          .get(found)
-          ?.push(entry.path);
+      if (found) asked.get(found)?.push(entry.path);
       else if (this.#plain.ignores(entry)) ignored.add(entry.path);
     }
     for (const [found, paths] of asked) {

@@ -6,10 +6,8 @@ import type { Workshop } from '../../git/own-directory.js';
 import { Git, GitError } from '../../git/program.js';
 import { mkdir, mkdirs } from '../../guard/entries.js';
 import type { Guard } from '../../guard/guard.js';
-import { Route } from '../../guard/route.js';
-import { compileRules } from '../../guard/rules.js';
-import { Scope } from '../../guard/scope.js';
-import { runAsync, type Task } from '../../native/task.js';
+import type { Scope } from '../../guard/scope.js';
+import { runAsync, settled, type Task } from '../../native/task.js';
 import { copyTree } from '../../tree/duplicate.js';
 import { inDirectory, joinPaths } from '../../tree/entry.js';
 import { FEW_ENTRIES, flushTree } from '../../tree/flush.js';
@@ -18,7 +16,7 @@ import { forEachPaced } from '../../tree/pace.js';
 import { discard } from '../../tree/remove.js';
 import { stampsOf } from '../../tree/stamps.js';
 import { survey } from '../../tree/survey.js';
-import { rulesOf, scopeOf } from '../manifest/manifest.js';
+import { rulesOf, scopeOf, scopeWithoutReserved } from '../manifest/manifest.js';
 import { invalidManifest } from '../manifest/schema.js';
 import type { Input, PinnedManifest } from '../manifest/types.js';
 import { Tracker, UNLIMITED } from '../run/tracker.js';
@@ -99,10 +97,7 @@ async function makeRepositories(
 ) {
   const { stage, manifest, name, input } = job;
   // The names that every root reserves are no secrets, so they do not cost a repository its history.
-  const rules = scopeOfInput(
-    Scope.free.narrow(compileRules({ deny: manifest.deny }, 'create', '').rules),
-    name,
-  );
+  const rules = scopeOfInput(scopeWithoutReserved({ deny: manifest.deny }), name);
   const tips: PinRecord['tips'] = [];
   for (const found of listing.found.toReversed()) {
     const { path, repository, prefix } = found;
@@ -111,10 +106,8 @@ async function makeRepositories(
     // The patterns of a file elsewhere are not the agent's to see, but what they ignored is.
     const named = found.elsewhere.length > 0 ? found.ignored.map(inner) : [];
     const literal = (each: string): string => `/${each.replace(/[\\*?[ ]/g, '\\$&')}`;
-    const [pin, work] = ['inputs', 'work'].map((part) => joinPaths(`${part}/${name}`, path)) as [
-      string,
-      string,
-    ];
+    const pin = joinPaths(`inputs/${name}`, path);
+    const work = joinPaths(`work/${name}`, path);
     const made = await clone(repository, {
       parent: stage,
       place: input.editable ? work : pin,
@@ -191,20 +184,16 @@ async function pinWith(workshop: Workshop, job: PinJob, source: SourceTree): Pro
 export async function pinDirectory(job: PinJob, source: SourceTree): Promise<PinnedTree> {
   const { stage, manifest, name, watch } = job;
   await runAsync(mkdirs(stage, SCRATCH));
-  const scratch = await runAsync(stage.enter(new Route(stage, 'read', 'open', SCRATCH)));
   const counter = new Tracker('pin', { signal: watch.signal }, manifest, name);
+  const pinIn = (scratch: Guard): Task<PinnedTree> =>
+    settled(pinWith({ git: new Git(scratch.path, watch.signal), scratch, counter }, job, source));
   try {
-    return await pinWith(
-      { git: Git.in(scratch.path, watch.signal), scratch, counter },
-      job,
-      source,
-    );
+    return await runAsync(inDirectory(stage, SCRATCH, pinIn));
   } catch (cause) {
     if (!(cause instanceof GitError)) throw cause;
     const fault = `has a repository that cannot be read (${cause.message}). Mend it, or leave it behind with deny: [".git"] and without ignore: "git"`;
     throw invalidManifest(`inputs.${name}`, fault);
   } finally {
-    scratch.close();
     await runAsync(discard(stage, SCRATCH));
   }
 }

@@ -28,6 +28,8 @@ export interface Area {
   ignoresCase: boolean;
 }
 
+export const TOP_AREA: Area = { path: '', excludes: '', elsewhere: [], ignoresCase: false };
+
 /** Where `commit` builds. Paths are relative to the input. */
 export interface Base {
   /** The commit that was checked out, or null before the first. */
@@ -120,13 +122,12 @@ export function* readRecord(run: RunDirectory, name: string, pin: PinnedInput): 
   }
   if (pin.repositories) return emptyRecord();
   // Format 1 has its rules in the manifest.
-  const excludes = pin.gitignore?.join('\n') ?? '';
-  const areas = [{ path: '', excludes, elsewhere: [], ignoresCase: false }];
+  const areas = [{ ...TOP_AREA, excludes: pin.gitignore?.join('\n') ?? '' }];
   return { ...emptyRecord(), format: 1, areas, tracked: [...(pin.tracked ?? [])] };
 }
 
 /** The ignored files and links that the copy was given. Their modes are not recorded. */
-export interface Given {
+interface Given {
   leaves: ReadonlyMap<string, IgnoredLeaf>;
   links: readonly Leaf[];
 }

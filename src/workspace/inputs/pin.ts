@@ -4,6 +4,7 @@ import { untilAborted } from '../../concurrency.js';
 import { systemError } from '../../errors.js';
 import { bytesOf } from '../../files/content.js';
 import { writeAtomic } from '../../files/write.js';
+import type { Guard } from '../../guard/guard.js';
 import { runAsync, settled, type Task } from '../../native/task.js';
 import { copyOne } from '../../tree/duplicate.js';
 import { inDirectory } from '../../tree/entry.js';
@@ -25,8 +26,12 @@ import { readerOf } from './streams.js';
 const ARCHIVE = 'archive';
 const EXTRACTED = 'extracted';
 
-/** Sees a pinned directory before its record is written, and may change that. */
-export type Amend = (tree: PinnedTree) => Promise<void>;
+/** Takes what is to outlive an editable input's old copy into the new one. */
+export interface Carrier {
+  /** Sees a pinned directory before its record is written, and may change that. */
+  amend(tree: PinnedTree): Task<void>;
+  carry(stage: Guard): Task<void>;
+}
 
 type Copied = Fingerprint &
   Pick<PinnedInput, 'type' | 'archive' | 'skipped' | 'origin' | 'repositories' | 'record'>;
@@ -54,7 +59,7 @@ class Pinning {
 
   constructor(
     readonly job: PinJob,
-    readonly amend: Amend | undefined,
+    readonly carrier: Carrier | undefined,
   ) {
     const { manifest, name, input, watch } = job;
     this.#tracker = new Tracker('pin', watch, manifest, name);
@@ -118,7 +123,7 @@ class Pinning {
   async #directory(source: SourceTree): Promise<Copied> {
     const { stage, name } = this.job;
     const tree = await pinDirectory(this.job, source);
-    await this.amend?.(tree);
+    if (this.carrier) await runAsync(this.carrier.amend(tree));
     const { leaves, ignored, record } = tree;
     await runAsync(forEachPaced(leaves, ({ path, sha256 }) => this.job.hashes?.set(path, sha256)));
     return {
@@ -135,12 +140,12 @@ class Pinning {
 export async function pin(
   job: PinJob,
   hidden: readonly string[],
-  amend?: Amend,
+  carrier?: Carrier,
 ): Promise<PinnedInput> {
   const { stage, name, input } = job;
   const { extract, ignore, secrets, gitHistory, gitDirs } = input;
   const pinnedAt = isoTime(Date.now());
-  const pinning = new Pinning(job, amend);
+  const pinning = new Pinning(job, carrier);
   const from = input.from === undefined ? undefined : resolve(input.from);
   const first = await (from === undefined
     ? runAsync(pinning.data())

@@ -1,4 +1,4 @@
-// Replacing a pin. The new one is staged in a journal, the record commits it, and renames that can
+// Replacing a pin. The new one is staged in one folder, the record commits it, and renames that can
 // be run again after a crash carry it out.
 import { hash } from 'node:crypto';
 import { RootguardError } from '../../errors.js';
@@ -30,11 +30,11 @@ import { toStored } from '../run/format.js';
 import type { RunRecord } from '../run/record.js';
 import type { Watch } from '../run/types.js';
 import { APPLIED } from './baseline.js';
-import { type Amend, pin } from './pin.js';
+import { type Carrier, pin } from './pin.js';
 import { PINS } from './pin-record.js';
 import { inputOf } from './pinned.js';
 
-export const JOURNAL = '.rootguard/repin';
+const STAGED = '.rootguard/repin';
 /** The name of the editable input, and the fingerprint of its copy as it was carried over. */
 const CARRIED = 'carried.json';
 const PARTS = ['work', PINS, 'inputs'];
@@ -42,23 +42,17 @@ const PARTS = ['work', PINS, 'inputs'];
 /** An old copy that was changed while it was being replaced. */
 export const RESCUED = /\.[\da-f]{6}\.unapplied$/;
 
-/** Takes what is to outlive an editable input's old copy into the new one. */
-export interface Carrier {
-  amend: Amend;
-  carry(stage: Guard): Promise<void>;
-}
-
 function move(run: Guard, from: string, to: string): Task<void> {
   return direct.rename(run, from, run, to).run();
 }
 
 function oldPlaceOf(part: string): string {
-  return `${JOURNAL}/old-${part.replace(/.*\//, '')}`;
+  return `${STAGED}/old-${part.replace(/.*\//, '')}`;
 }
 
 function* rescue(run: Guard): Task<void> {
   const old = oldPlaceOf('work');
-  const text = yield* ifPresent(readFile(run, `${JOURNAL}/${CARRIED}`, {}, 'utf8'));
+  const text = yield* ifPresent(readFile(run, `${STAGED}/${CARRIED}`, {}, 'utf8'));
   if (text === undefined || !(yield* typeAt(run, old))) return;
   const [name, expected] = JSON.parse(text);
   if ((yield* fingerprint(run, old)) !== expected)
@@ -66,28 +60,28 @@ function* rescue(run: Guard): Task<void> {
 }
 
 function* carryOut(run: Guard): Task<void> {
-  for (const name of yield* namesIn(run, `${JOURNAL}/inputs`))
+  for (const name of yield* namesIn(run, `${STAGED}/inputs`))
     yield* discard(run, `${APPLIED}/${name}`);
   for (const part of PARTS) {
-    for (const name of yield* namesIn(run, `${JOURNAL}/${part}`)) {
+    for (const name of yield* namesIn(run, `${STAGED}/${part}`)) {
       const place = `${part}/${name}`;
       yield* mkdirs(run, part);
       yield* reclaimAlong(run, place);
       if (yield* typeAt(run, place)) yield* move(run, place, oldPlaceOf(part));
-      yield* move(run, `${JOURNAL}/${place}`, place);
+      yield* move(run, `${STAGED}/${place}`, place);
       yield* syncDirectory(run, part);
     }
   }
   yield* rescue(run);
-  yield* move(run, `${JOURNAL}/${MANIFEST}`, MANIFEST);
+  yield* move(run, `${STAGED}/${MANIFEST}`, MANIFEST);
   yield* syncDirectory(run);
 }
 
 /** Finishes a repin that the record committed, and drops one that it did not. */
 export function* recoverRepin(run: Guard, record: RunRecord): Task<void> {
-  const staged = yield* ifPresent(readVersioned(run, `${JOURNAL}/${MANIFEST}`));
+  const staged = yield* ifPresent(readVersioned(run, `${STAGED}/${MANIFEST}`));
   if (staged?.version === record.manifest) yield* carryOut(run);
-  yield* discard(run, JOURNAL);
+  yield* discard(run, STAGED);
 }
 
 /** The input as it was given, with its source replaced by `given` where that names one. */
@@ -120,9 +114,9 @@ export async function replacePin(
   return withStaging(context, id, 'pin', async (stage) => {
     for (const path of ['inputs', 'work', `${PINS}/${name}`]) await runAsync(mkdirs(stage, path));
     const job = { stage, manifest: run.manifest, name, input, watch };
-    const pinned = await pin(job, await context.hidden(), carrier?.amend);
+    const pinned = await pin(job, await context.hidden(), carrier);
     if (carrier) {
-      await carrier.carry(stage);
+      await runAsync(carrier.carry(stage));
       await runAsync(writeAtomic(stage, CARRIED, JSON.stringify([name, before])));
       await runAsync(flushTree(stage));
     }
@@ -131,9 +125,9 @@ export async function replacePin(
     await runAsync(writeAtomic(stage, MANIFEST, text));
     stage.close();
     await context.runs.run(function* (runs) {
-      yield* discard(guard, JOURNAL);
+      yield* discard(guard, STAGED);
       yield* mkdirs(guard, '.rootguard', 0o700);
-      yield* direct.rename(runs, stagingName('pin', id), guard, JOURNAL).run();
+      yield* direct.rename(runs, stagingName('pin', id), guard, STAGED).run();
       yield* syncDirectory(guard, '.rootguard');
     });
     try {
@@ -143,15 +137,15 @@ export async function replacePin(
       }
       await claim.update({ manifest: hash('sha256', text) });
     } catch (error) {
-      // The write may have landed unanswered. If it cannot be undone, the journal has to stay.
+      // The write may have landed unanswered. If it cannot be undone, the staged pin has to stay.
       const undone = await claim.update({ manifest: run.manifestHash }).catch(() => undefined);
-      if (undone) await runAsync(discard(guard, JOURNAL));
+      if (undone) await runAsync(discard(guard, STAGED));
       throw error;
     }
     Object.assign(run, { manifest, manifestText: text });
     run.journal.add({ type: 'pin', input: name, version: pinned.version, sha256: pinned.sha256 });
     await runAsync(carryOut(guard));
-    await runAsync(discard(guard, JOURNAL));
+    await runAsync(discard(guard, STAGED));
     return pinned;
   });
 }

@@ -16,7 +16,8 @@ function* directoriesUpFrom(path: string): Generator<string> {
 }
 
 export class SourceRepositories {
-  #fault: Promise<string | undefined> | undefined;
+  /** Why git cannot be used, once a `.git` has been found and if it cannot. */
+  fault: Promise<string | undefined> | undefined;
 
   constructor(
     readonly git: Git,
@@ -24,15 +25,10 @@ export class SourceRepositories {
     readonly reach: Reach,
   ) {}
 
-  /** Why git cannot be used, once a `.git` has been found and if it cannot. */
-  get fault(): Promise<string | undefined> | undefined {
-    return this.#fault;
-  }
-
   async #mayBeTop(workTree: string): Promise<boolean> {
     if ((await gitDirOf(workTree)) === undefined) return false;
-    this.#fault ??= this.git.fault();
-    return (await this.#fault) === undefined;
+    this.fault ??= this.git.fault();
+    return (await this.fault) === undefined;
   }
 
   /** The repository whose top is this directory of the source. */

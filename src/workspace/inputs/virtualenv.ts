@@ -20,7 +20,7 @@ const LARGEST_SCRIPT = 1024 * 1024;
 // Linux before 5.1 reads no more of a "#!" line.
 const LONGEST_SHEBANG = 127;
 
-const asLatin1 = (path: string): string => Buffer.from(toBytes(path)).toString('latin1');
+const asLatin1 = (path: string): string => toBytes(path).toString('latin1');
 const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 
 /** `text`, `from` and `to` have one character for each byte. */

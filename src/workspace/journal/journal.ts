@@ -32,7 +32,8 @@ function linesOf(events: readonly RunEvent[]): string {
   return events.map((event) => `${JSON.stringify(event)}\n`).join('');
 }
 
-function* readEvents(run: Guard, name: string, events: RunEvent[]): Task<RunEvent[]> {
+function* readEvents(run: Guard, name: string): Task<RunEvent[]> {
+  const events: RunEvent[] = [];
   const bytes = yield* ifPresent(direct.readFile(run, `${FOLDER}/${name}`).run());
   const pace = new Pace();
   for (const line of bytes?.toString().split('\n') ?? []) {
@@ -52,7 +53,7 @@ export function* readUnstored(run: Guard): Task<Map<string, RunEvent[]>> {
   if (failed(listing) && !listing.isMissing) throw listing.toError();
   const files = new Map<string, RunEvent[]>();
   for (const name of failed(listing) ? [] : listing.names)
-    if (!isTemporary(name)) files.set(name, yield* readEvents(run, name, []));
+    if (!isTemporary(name)) files.set(name, yield* readEvents(run, name));
   return files;
 }
 
@@ -132,7 +133,7 @@ export class Journal {
     const current = this.#file;
     const path = `${FOLDER}/${current.name}`;
     if (current.size > current.boundAt) {
-      const text = linesOf(bounded(yield* readEvents(guard, current.name, [])));
+      const text = linesOf(bounded(yield* readEvents(guard, current.name)));
       yield* writeAtomic(guard, path, text, { durable: false });
       current.size = text.length;
       current.boundAt = text.length + BOUND_AFTER.bytes;

@@ -3,13 +3,9 @@ import { Claim } from '../run/claim.js';
 import type { Context } from '../run/context.js';
 import { clearStaging, namesIn, removeRunDirectory } from '../run/directory.js';
 import { isDiskFull } from '../run/full-disk.js';
-import { sweep } from '../run/publish.js';
-import { checkId, isOurs, noSuchRun } from '../run/record.js';
+import { listObjects, sweep } from '../run/publish.js';
+import { checkId, noSuchRun } from '../run/record.js';
 import { STATE } from '../run/state.js';
-
-function objectsIn({ context, id }: Claim): Promise<string[]> {
-  return context.store.collect((store) => store.list(id)).then((keys) => keys.filter(isOurs));
-}
 
 /** Removes all of a run that is here or in the store. A reaper finishes what a crash cuts short. */
 export async function erase(claim: Claim): Promise<void> {
@@ -27,7 +23,7 @@ export async function erase(claim: Claim): Promise<void> {
   } catch (error) {
     // Deleting needs no room, so on a full disk it goes ahead without a mark in the record.
     if (!isDiskFull(error)) throw error;
-    const keys = await objectsIn(claim);
+    const keys = await listObjects(claim);
     await context.store.call((store) => store.delete(keys));
   }
   await clearStaging(context, id);
@@ -41,7 +37,7 @@ export async function remove(context: Context, id: string): Promise<void> {
     const isHere = async (): Promise<boolean> =>
       (await context.runs.run((runs) => namesIn(runs, id))).includes(STATE) &&
       !(await context.isForeign(id, undefined));
-    if (!claim.record && !(await isHere()) && (await objectsIn(claim)).length === 0)
+    if (!claim.record && !(await isHere()) && (await listObjects(claim)).length === 0)
       throw noSuchRun(id);
     await erase(claim);
   });

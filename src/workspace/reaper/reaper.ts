@@ -19,8 +19,8 @@ import {
 import { isoTime } from '../run/format.js';
 import { despiteFullDisk, isDiskFull, usingReserve } from '../run/full-disk.js';
 import { drain, readObject } from '../run/objects.js';
-import { sweep } from '../run/publish.js';
-import { deliveredAt, isLeased, isOurs, objectsOf, type RunRecord } from '../run/record.js';
+import { listObjects, sweep } from '../run/publish.js';
+import { deliveredAt, isLeased, objectsOf, type RunRecord } from '../run/record.js';
 import { type State, writeState } from '../run/state.js';
 import { messageOf, type VersionedRecord } from '../run/store-client.js';
 import { erase } from './erase.js';
@@ -33,6 +33,10 @@ const DEBRIS: Verdict = { action: 'removed', reason: 'a crash had left a part of
 const LONGEST_POLL = 500;
 const RUNS_AT_ONCE = 16;
 const RETIRING_AT_ONCE = 4;
+const OPTIONS = {
+  dryRun: BOOLEAN,
+  now: kind('a valid Date', (value) => value instanceof Date && !Number.isNaN(value.getTime())),
+};
 
 /** Changes the record and deletes what it then no longer needs. A full disk reverses that order. */
 async function expire(
@@ -65,18 +69,9 @@ class Reaping {
   async #observe(id: string, record: RunRecord | undefined, isHere: boolean): Promise<Observation> {
     const { context, now } = this;
     const state = isHere ? await context.readState(id) : undefined;
-    const keys =
-      !record && this.seen.stored.has(id)
-        ? await context.store.collect((store) => store.list(id))
-        : [];
-    return {
-      record,
-      isHere,
-      state,
-      hasObjects: keys.some(isOurs),
-      sharedStore: context.sharedStore,
-      now,
-    };
+    const hasObjects =
+      !record && this.seen.stored.has(id) && (await listObjects({ context, id })).length > 0;
+    return { record, isHere, state, hasObjects, sharedStore: context.sharedStore, now };
   }
 
   /** Gives the record of a run whose lease has lapsed by `now`, but not yet by the clock. */
@@ -183,16 +178,8 @@ function failed(error: unknown): Verdict {
   return hasCode(error, 'workspace_busy') ? ALIVE : { action: 'failed', reason: messageOf(error) };
 }
 
-export function reap(context: Context, options: ReapOptions = {}): Promise<Reaped[]> {
-  const date = kind(
-    'a valid Date',
-    (value) => value instanceof Date && !Number.isNaN(value.getTime()),
-  );
-  const { dryRun = false, now = new Date() } = readOptions(
-    options,
-    { dryRun: BOOLEAN, now: date },
-    'reap',
-  );
+export function reap(context: Context, options?: ReapOptions): Promise<Reaped[]> {
+  const { dryRun = false, now = new Date() } = readOptions(options, OPTIONS, 'reap');
   return context.withFoldersOpen(async () => {
     const directories = await context.runs.run(directoriesIn);
     const seen = {

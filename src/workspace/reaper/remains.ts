@@ -15,7 +15,7 @@ import { SUPERSEDED } from './superseded.js';
  * `work` is stored before the directory goes. `leftovers`, such as ignored files, keep the
  * directory for `keep` and then go with it.
  */
-export type Remains = 'work' | 'leftovers' | 'nothing';
+type Remains = 'work' | 'leftovers' | 'nothing';
 
 function* hasUndelivered(
   run: RunDirectory,

@@ -12,7 +12,7 @@ import { sweep } from '../run/publish.js';
 import { movingTo, type RunRecord } from '../run/record.js';
 import { remainsOf } from './remains.js';
 
-export interface RetireOptions {
+interface RetireOptions {
   /** The time, if `keep` has passed. Until then a directory goes only if nothing remains in it. */
   dueAt?: number;
   signal?: AbortSignal | undefined;

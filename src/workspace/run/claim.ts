@@ -14,7 +14,7 @@ const LONGEST_WAIT = 10_000;
 // are kept alive here until they are released.
 const claims = new Set<Claim>();
 
-export interface ClaimOptions {
+interface ClaimOptions {
   /** Waits a while for a holder that is not running the run, such as a reaper. */
   waits?: boolean;
   /** The time to record if the run turns out to have crashed. */

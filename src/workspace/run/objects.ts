@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { open } from '../../guard/contents.js';
 import type { Guard } from '../../guard/guard.js';
 import { runAsync } from '../../native/task.js';
+import type { ByteRange } from '../../store/store.js';
 import type { Context } from './context.js';
 import { corrupt } from './format.js';
 
@@ -54,14 +55,16 @@ export function damaged(
   return corrupt(`${url} ${fault}.`, { url });
 }
 
-/** The bytes of an object that a record needs, unchecked. */
+/** The bytes of an object that a record needs, unchecked. A `range` needs a store with `getRange`. */
 export async function* objectChunks(
   context: Context,
   key: string,
   signal?: AbortSignal,
+  range?: ByteRange,
 ): AsyncGenerator<Uint8Array> {
+  const { raw } = context.store;
   try {
-    const chunks = await context.store.raw.get(key, signal);
+    const chunks = await (range ? raw.getRange?.(key, range) : raw.get(key, signal));
     if (!chunks) throw damaged(context, key, 'is missing from the store');
     yield* chunks;
   } catch (error) {

@@ -35,7 +35,10 @@ async function rollBack(writer: RecordWriter, keys: string[], mayHaveLanded: boo
   await store.raw.delete(keys.filter((key) => !needed?.has(key)));
 }
 
-export async function listObjects({ context, id }: RecordWriter): Promise<string[]> {
+export async function listObjects({
+  context,
+  id,
+}: Pick<RecordWriter, 'context' | 'id'>): Promise<string[]> {
   return (await context.store.collect((raw) => raw.list(id))).filter(isOurs);
 }
 

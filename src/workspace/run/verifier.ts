@@ -1,8 +1,9 @@
 // Commands for `verify`. They see the staged outputs in place of outputs/, and a throw-away copy
 // in place of work/, so that a test run can write its caches and none of it becomes a change.
 import { dirname } from 'node:path';
+import { onDirectory } from '../../git/reading.js';
 import * as direct from '../../guard/direct.js';
-import { Guard } from '../../guard/guard.js';
+import type { Guard } from '../../guard/guard.js';
 import { under } from '../../guard/spelling.js';
 import type { Task } from '../../native/task.js';
 import type { Sandbox } from '../../sandbox/types.js';
@@ -10,7 +11,6 @@ import { copyTree } from '../../tree/duplicate.js';
 import { inDirectory, reclaimAlong, typeAt } from '../../tree/entry.js';
 import { survey } from '../../tree/survey.js';
 import type { DeliverOptions, StagedFile, Staging } from '../delivery/types.js';
-import { rulesOf, scopeOf } from '../manifest/manifest.js';
 import { type Commands, STAND_IN } from './commands.js';
 import type { RunDirectory } from './directory.js';
 import { Tracker } from './tracker.js';
@@ -24,23 +24,13 @@ function* layOut(run: RunDirectory, stage: Guard, signal: AbortSignal): Task<voi
   yield* direct.mkdir(stage, 'work').run();
   yield* reclaimAlong(run.guard, 'work');
   if ((yield* typeAt(run.guard, 'work')) !== 'd') return;
-  const scope = scopeOf(rulesOf(run.manifest)).at('work');
+  const scope = run.scope.at('work');
   const tracker = new Tracker('stage', { signal }, run.manifest);
   yield* inDirectory(run.guard, 'work', function* (work) {
     const entries = yield* survey(work, { keep: ({ path }) => !scope.at(path).denied, mount() {} });
     tracker.expect(entries);
     yield* inDirectory(stage, 'work', (copy) => copyTree(work, copy, entries, tracker));
   });
-}
-
-async function prepare(run: RunDirectory, { directory, signal }: Place): Promise<string> {
-  const stage = Guard.open(dirname(directory), null);
-  try {
-    await stage.async(layOut(run, stage, signal));
-    return stage.path;
-  } finally {
-    stage.close();
-  }
 }
 
 /** Gives `verify` its `sandbox` and `exec`, and ends their commands when it has judged. */
@@ -50,10 +40,12 @@ export function withCommands(
   commands: Commands,
 ): (files: StagedFile[], place: Place) => Promise<unknown> {
   return async (files, place) => {
-    let stage: Promise<string> | undefined;
+    const standIn = dirname(place.directory);
+    let layingOut: Promise<void> | undefined;
     const staged = async () => {
-      stage ??= prepare(run, place);
-      return { [STAND_IN]: await stage };
+      layingOut ??= onDirectory(standIn, (stage) => layOut(run, stage, place.signal));
+      await layingOut;
+      return { [STAND_IN]: standIn };
     };
     const opened: Sandbox[] = [];
     const close = () => Promise.all(opened.splice(0).map((sandbox) => sandbox.close()));
