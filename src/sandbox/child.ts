@@ -61,7 +61,7 @@ function endsFor(streams: Stream[]): (number | undefined)[] {
   }
 }
 
-/** Real-time signals have no names, and only a kill from here is reported as a signal. */
+/** Node has no names for real-time signals, so those are reported as SIGKILL. */
 export function nameOfSignal(number: number): NodeJS.Signals {
   const names = Object.keys(signals) as NodeJS.Signals[];
   return names.find((name) => signals[name] === number) ?? 'SIGKILL';

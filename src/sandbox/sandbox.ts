@@ -100,8 +100,9 @@ export class Sandbox {
   readonly #limiters: Limiter[];
   readonly #proxy: HostProxy | undefined;
   readonly #exposed = new Set<Exposed>();
-  /** The one that takes new commands, and those that are still ending too. */
+  /** The session that takes new commands. */
   #live: Live | undefined;
+  /** That session, and those that are still ending. */
   readonly #lives = new Set<Live>();
   #proxyVariables: { port: number; variables: Record<string, string> } | undefined;
   #closing: Promise<void> | undefined;

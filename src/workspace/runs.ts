@@ -1,4 +1,4 @@
-// Looking at runs, and removing one, from outside.
+// Calls on runs that the caller has no workspace for.
 
 import { mapLimit } from '../concurrency.js';
 import { hasCode, RootguardError } from '../errors.js';

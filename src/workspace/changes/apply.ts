@@ -66,7 +66,7 @@ async function write(claim: Claim, { comparison, source }: Review, steps: Step[]
   };
   const files = steps.flatMap(({ after }) => (after?.type === 'f' ? [after] : []));
   const unkept = new Map(files.filter((f) => !kept.has(f.sha256)).map((f) => [f.sha256, f]));
-  // The index comes first, so that kept bytes without one mean that it was lost.
+  // The index is saved before any bytes, so a folder with bytes and no index is known to be damaged.
   if (kept.size === 0) await runAsync(baseline.save());
   await mapLimit([...unkept.values()], COPIES_AT_ONCE, (file) => {
     check();

@@ -58,7 +58,7 @@ function* filterOf(baseline: Baseline): Task<ViewFilter> {
   const { run, name, pin, record, pinned, directories } = baseline;
   const isChangeable = changeableIn(run.scope, name);
   const wasIgnored = yield* pinnedRules(pin.ignore, record);
-  // Format 1 has no record of the ignored files, without which none may be revealed.
+  // Format 1 did not record the user's ignored files, so new rules could pass those off as changes.
   const present =
     pin.ignore === 'git' && record.format > 1 ? yield* GitIgnores.of(record.areas) : undefined;
   const others = new Set([...record.tracked, ...writtenIn(baseline)]);

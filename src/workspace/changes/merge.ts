@@ -61,7 +61,7 @@ class Merger implements Carrier {
       this.#whole.add(pinned.has(top) ? path : top);
       if (pinned.has(path)) this.conflicts.add(path);
     }
-    // What the copy keeps is still to be compared with what it was first given.
+    // Ignored files that are carried over keep their old records, so that they still show as changed.
     const stays = new Set([
       ...this.#whole,
       ...differences.flatMap(({ path, replaces }) => (replaces ? path : [])),

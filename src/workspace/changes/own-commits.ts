@@ -8,7 +8,7 @@ import type { Comparison } from './comparison.js';
 /** The repositories of the copy with a ref that was neither pinned nor carried by `commit`. */
 export function* withOwnCommits({ baseline, listing, place }: Comparison): Task<string[]> {
   const { run, record, committed } = baseline;
-  // Format 1 has no record of the refs, and only with this can they have changed.
+  // Format 1 did not record the refs, so any repository that the agent could write to counts.
   if (record.format === 1) return run.manifest.allowGitWrites ? listing.repositories : [];
   const pinned = new Map(record.tips);
   const found: string[] = [];

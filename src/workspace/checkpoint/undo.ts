@@ -10,7 +10,7 @@ import { historyOf } from './history.js';
 import { refOf } from './refs.js';
 import { RESTORE_LABEL } from './restore.js';
 
-// Applying changes alters the first, and a mere `git status` the second.
+// These change without the agent's work: `.rootguard` with an apply, git's index with `git status`.
 const NO_WORK = /^\.rootguard(?:\/|$)|\/\.git\/index$/;
 
 /**

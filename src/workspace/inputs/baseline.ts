@@ -36,9 +36,9 @@ export class Baseline {
   readonly committed: Set<string>;
   /** An apply that has begun and is not known to have ended. */
   pending: Pending | undefined;
-  /** False if what was applied cannot be told in full, so that no change proves nothing. */
+  /** False if the record of what was applied is incomplete, so a comparison may miss changes. */
   isCertain = true;
-  /** Whether it has learnt from the source what has yet to be saved. */
+  /** Whether `pending` has been checked against the source, with a result that is not saved yet. */
   hasCaughtUp = false;
   readonly #applied = new Map<string, Leaf | undefined>();
   #leaves: Map<string, Leaf> | undefined;

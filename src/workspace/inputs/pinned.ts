@@ -25,7 +25,7 @@ export interface Pinned {
   directories: ReadonlySet<string>;
 }
 
-// The agent cannot change a pin, so a turn looks again only where that costs next to nothing.
+// The agent cannot change a pin, so under `trustsPins` only one of at most this many files is checked.
 const ALWAYS_CHECKED = 256;
 
 const seen = new WeakMap<PinnedInput, { filter: ViewFilter; pinned?: Pinned }>();

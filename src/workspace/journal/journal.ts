@@ -18,7 +18,7 @@ import { bounded, shortened } from './bounds.js';
 import { appendStored } from './stored.js';
 import type { Happening, RunEvent } from './types.js';
 
-// A write comes here in its caller's context, where just-bash forbids the global one.
+// `add` runs in the context of whoever wrote a file, and just-bash forbids the global setTimeout there.
 const { setTimeout } = process.getBuiltinModule('node:timers');
 
 const FOLDER = '.rootguard/journal';

@@ -162,7 +162,7 @@ class Reaping {
     }
   }
 
-  /** A `now` in the future proves no owner dead, so this waits for a renewal or a real lapse. */
+  /** Waits until the lease is renewed or really lapses, since its holder may be alive whatever `now` says. */
   async waitForLease(stored: VersionedRecord): Promise<Verdict | undefined> {
     const { record, version } = stored;
     while (isLeased(record, Date.now())) {

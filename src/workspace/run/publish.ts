@@ -47,7 +47,7 @@ function unneeded({ record }: RecordWriter, listed: readonly string[]): string[]
   return listed.filter((key) => !needed?.has(key));
 }
 
-/** The record must have been written after the listing, which shows that none is a later owner's. */
+/** The caller writes the record after listing, which proves that no later holder stored any of these. */
 export async function deleteUnneeded(
   writer: RecordWriter,
   listed: readonly string[],

@@ -35,7 +35,7 @@ export interface Activity {
 
 export interface PassOptions {
   known?: KnownHashes | undefined;
-  /** For a call that relies on no byte of a pin unchecked: a large one need not be scanned again. */
+  /** Skips the scan of a large pin. Only for calls that check the hash of each byte that they use. */
   trustsPins?: boolean | undefined;
 }
 
