@@ -5,24 +5,28 @@ import type { Guard } from '../guard/guard.js';
 import { isWithin, pathFrom, withSlashes } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
 import { type Location, locate, objectDirsOf, type Reach } from './locate.js';
+import { IGNORE_FILE } from './names.js';
 import { OwnDirectory, type Workshop } from './own-directory.js';
+import { attributesBelow, ignoresBelow } from './patterns.js';
 import type { Git } from './program.js';
-import { onDirectory, realIfPresent, textAt, textIn } from './reading.js';
+import { entriesOf, onDirectory, realIfPresent, textAt, textIn } from './reading.js';
 import { Settings } from './settings.js';
 
 export const INDEX_FILES = /^(?:index|sharedindex\.\w+)$/;
 export const GITLINK = '160000';
 const LINKED = 'worktrees/linked';
+// Only a rule for every name matches this one.
+const ANY_NAME = '?';
 
 /** An entry of the index. */
-export interface Tracked {
+interface Tracked {
   isSubmodule: boolean;
   /** git has been told not to look at it: skip-worktree or assume-unchanged. */
   isFrozen: boolean;
 }
 
 /** The patterns that hold for a whole repository, lowest precedence first. */
-export interface Patterns {
+interface Patterns {
   text: string;
   /** Files elsewhere on the host that the repository names. Their text is never shown or stored. */
   elsewhere: string[];
@@ -93,7 +97,11 @@ export class Repository {
   /** Whether it tracks nothing in the directory `real`, and ignores all that could lie there. */
   async ignoresWhole(real: string): Promise<boolean> {
     const path = `${this.pathOf(real)}/`;
-    if ((await this.ignored([path])).size === 0) return false;
+    // Asking about `path` itself will not do: git reads a blank line that has a space or a CR as
+    // an empty pattern, which matches the empty name after a last slash.
+    const names = new Set([ANY_NAME, ...(await entriesOf(real)).map(([name]) => name)]);
+    const ignored = await this.ignored([...names].map((name) => path + name));
+    if (ignored.size < names.size) return false;
     return ![...(await this.tracked()).keys()].some((each) => each.startsWith(path));
   }
 
@@ -106,6 +114,11 @@ export class Repository {
   async head(): Promise<string | undefined> {
     const args = ['rev-parse', '--quiet', '--verify', 'HEAD'];
     return (await this.git.text(args, { mayFindNothing: true })) || undefined;
+  }
+
+  /** The ref that HEAD names, or "" if it is detached. */
+  headRef(): Promise<string> {
+    return this.git.text(['symbolic-ref', '-q', 'HEAD'], { mayFindNothing: true });
   }
 
   #tracked: Promise<Map<string, Tracked>> | undefined;
@@ -152,16 +165,24 @@ export class Repository {
     return found;
   }
 
-  /** The texts of the files called `name` above `prefix`, each with the names that lead down to it. */
-  above(prefix: string, name: string): Promise<[text: string, down: string[]][]> {
-    const names = prefix === '' ? [] : prefix.split('/');
-    return onDirectory(this.workTree, function* (top) {
-      const found: [string, string[]][] = [];
+  /**
+   * The patterns that reach the directory `prefix` from outside it: the `texts` that they come from,
+   * and the `lines` that would say the same there.
+   */
+  async patternsAbove(kind: 'ignore' | 'attributes', prefix: string) {
+    const [file, below] =
+      kind === 'ignore' ? [IGNORE_FILE, ignoresBelow] : ['.gitattributes', attributesBelow];
+    const names = prefix.split('/').filter(Boolean);
+    const { text, elsewhere } = await this.patterns(kind);
+    const found = { texts: [text], lines: below(text, names), elsewhere };
+    await onDirectory(this.workTree, function* (top) {
       for (let depth = 0; depth < names.length; depth++) {
-        const text = yield* textIn(top, [...names.slice(0, depth), name].join('/'));
-        if (text) found.push([text, names.slice(depth)]);
+        const text = yield* textIn(top, [...names.slice(0, depth), file].join('/'));
+        if (!text) continue;
+        found.texts.push(text);
+        found.lines = found.lines.concat(below(text, names.slice(depth)));
       }
-      return found;
     });
+    return found;
   }
 }

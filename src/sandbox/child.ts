@@ -5,7 +5,7 @@
 import type { ChildProcess, StdioOptions } from 'node:child_process';
 import { type Ending, type Running, unavailable } from './backend.js';
 import { calls, checked, closeAll, pipe, socketPair } from './descriptors.js';
-import type { LimitName } from './limits/index.js';
+import type { LimitName } from './limits/options.js';
 
 /** A confined command. */
 export interface Command extends ChildProcess {
@@ -28,7 +28,7 @@ interface Internals {
   spawn(options: object): void;
 }
 
-export interface Wiring {
+interface Wiring {
   stdio?: StdioOptions | undefined;
   signal?: AbortSignal | undefined;
   timeout?: number | undefined;
@@ -61,7 +61,7 @@ function endsFor(streams: Stream[]): (number | undefined)[] {
   }
 }
 
-/** Real-time signals have no names, and only a kill from here is reported as a signal. */
+/** Node has no names for real-time signals, so those are reported as SIGKILL. */
 export function nameOfSignal(number: number): NodeJS.Signals {
   const names = Object.keys(signals) as NodeJS.Signals[];
   return names.find((name) => signals[name] === number) ?? 'SIGKILL';
