@@ -47,7 +47,11 @@ export ROOTGUARD_NODE=$home/node
 printf '#!/bin/bash\nexec %s "$@"\n' "$(printf '%q ' ${emulator:+"$emulator"} "${start[@]}" "$node")" >"$ROOTGUARD_NODE"
 chmod +x "$ROOTGUARD_NODE"
 "$ROOTGUARD_NODE" -p '`${process.version} ${process.arch} ${require("node-gyp-build").path()}`'
-# Two tests start Node in a sandbox, which hides its loader. One preloads a library built for x64.
-skipped="reach a loopback server|an IPC channel work${emulator:+|as in gVisor}"
-NODE_OPTIONS="--require \"$PWD/scripts/run-on/exec-path.cjs\"" \
-  node node_modules/vitest/vitest.mjs run --testTimeout 300000 -t "^(?!.*($skipped))" "$@"
+# One test starts this Node in a sandbox, which hides its loader. Jest has an addon of its own for
+# this machine alone, and one test preloads a library built for x64.
+skipped="an IPC channel work|Jest loads it${emulator:+|as in gVisor}"
+vitest=(node node_modules/vitest/vitest.mjs run --testTimeout 300000 -t "^(?!.*($skipped))" "$@")
+export NODE_OPTIONS="--require \"$PWD/scripts/run-on/exec-path.cjs\""
+[ -n "$emulator" ] || exec "${vitest[@]}"
+# qemu emulates no seccomp, so the launcher for x64 stands in. arm64-vm.sh runs the one for arm64.
+unshare --mount bash -c 'mount --bind prebuilds/linux-{x64,arm64}/rootguard-launcher && exec "$@"' - "${vitest[@]}"

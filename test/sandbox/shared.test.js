@@ -15,7 +15,7 @@ async function open(options) {
 /** Starts a server that answers with `word`, and gives its port. */
 async function serve(sandbox, word, host = 'undefined') {
   const script = `http.createServer((_, r) => r.end('${word}')).listen(0, ${host}, function () { console.log(this.address().port) })`;
-  return Number(await once(sandbox.spawn(process.execPath, ['-e', script]).stdout, 'data'));
+  return Number(await once(sandbox.spawn('node', ['-e', script]).stdout, 'data'));
 }
 
 const fetchIn = (sandbox, url) =>

@@ -72,7 +72,7 @@ describe.each(BACKENDS)('under %s, a command cannot', (backend) => {
     onTestFinished(() => server.close());
     await once(server, 'listening');
     const script = `net.connect(${server.address().port}, '127.0.0.1').pipe(process.stdout)`;
-    const connect = (options) => finished(ws.spawn(process.execPath, ['-e', script], options));
+    const connect = (options) => finished(ws.spawn('node', ['-e', script], options));
     expect((await connect()).stderr).toMatch(/ECONNREFUSED|EPERM/);
     expect((await connect({ network: true })).stdout).toBe('hello');
   });

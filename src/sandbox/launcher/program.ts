@@ -18,8 +18,10 @@ let paths: string[] | undefined;
  * replace it. The file itself is for systems that run no program from memory.
  */
 function locate(): string[] {
-  // The build puts this code directly in dist/.
-  for (const directory of ['build/Release', `prebuilds/linux-${process.arch}`]) {
+  // As node-gyp-build looks for the addon.
+  const built = process.env.PREBUILDS_ONLY ? [] : ['build/Release'];
+  for (const directory of [...built, `prebuilds/linux-${process.arch}`]) {
+    // The build puts this code directly in dist/.
     const path = fileURLToPath(new URL(`../${directory}/${NAME}`, import.meta.url));
     try {
       const sealed = calls().sealProgram(host().sync(readFile(host(), path, 0)) as Buffer);
