@@ -5,3 +5,19 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 source scripts/cache.sh
 export PREBUILDS_ONLY=1
 NODE_VERSION=24.18.1
+
+debian_mirror() {
+  apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep '/debian/$' | sed -n 1p
+}
+
+# modules_for OS CPU: prints the path of a node_modules for that platform.
+modules_for() {
+  local prefix=$cache/modules-$1-$2
+  if ! cmp -s package-lock.json "$prefix/installed.json"; then
+    mkdir -p "$prefix"
+    cp package.json package-lock.json "$prefix"
+    npm ci --prefix "$prefix" --os="$1" --cpu="$2" --ignore-scripts --silent >&2 || return
+    cp package-lock.json "$prefix/installed.json"
+  fi
+  echo "$prefix/node_modules"
+}
