@@ -41,7 +41,8 @@ export function parse(name: string, usage: Usage, argv: string[]): Call {
       break;
     }
     if (token.kind === 'positional') {
-      if (args.push(token.value) <= usage.takes.length) continue;
+      if (args.push(token.value) <= usage.takes.length || usage.takes.at(-1)?.includes('...'))
+        continue;
       // In "wrap npm test", the command's first word has been taken for the optional directory.
       const isOptional = usage.takes.at(-1)?.startsWith('[');
       const first = isOptional && !isPath(args.at(-2)) ? token.index - 1 : token.index;

@@ -51,6 +51,10 @@ export const COMMANDS = {
     summary: 'Remove old directories and expired deliveries',
     load: () => import('./runs.js'),
   },
+  mcp: {
+    summary: 'Serve directories to an MCP client, under rules',
+    load: () => import('./mcp.js'),
+  },
   doctor: {
     summary: 'Check this machine, and say what to install',
     load: () => import('./doctor.js'),

@@ -13,26 +13,14 @@ import type { Call } from './arguments.js';
 import { attend, STOP_SIGNALS } from './attend.js';
 import { usageError } from './exit.js';
 import { pathsOfProgram } from './program.js';
+import { RULES, rulesOf } from './rules.js';
 import { note } from './terminal.js';
-import { COMMON, type Commands, type Option } from './usage.js';
-
-export const HIDING: Record<string, Option> = {
-  deny: { value: 'GLOB', multiple: true, help: 'Hide what matches; "/name" means at the top' },
-  protect: { value: 'GLOB', multiple: true, help: 'Keep what matches read-only' },
-};
+import { type Commands, HELP } from './usage.js';
 
 function rootOf(call: Call): Root {
   const directory = call.args[0] as string;
-  if (call.has('read-only') && call.has('writable'))
-    throw usageError('Give --read-only or --writable, not both.');
-  // An unset variable in a script must not come to mean the working directory.
-  if (directory === '') throw usageError('DIR is given as an empty string.');
   try {
-    return openRoot(directory, {
-      deny: call.all('deny'),
-      readOnly: [...call.all('protect'), ...(call.has('allow-git-writes') ? [] : ['.git'])],
-      writable: call.has('read-only') || call.has('writable') ? call.all('writable') : undefined,
-    });
+    return openRoot(directory, rulesOf(call));
   } catch (error) {
     if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
     throw usageError(`${directory} is not a directory.`, 'Usage: rootguard exec DIR -- COMMAND...');
@@ -76,13 +64,10 @@ export const commands: Commands = {
       '  rootguard exec . --deny .env --allow registry.npmjs.org -- npm install',
     ],
     options: {
-      'read-only': { help: 'Change nothing' },
-      ...HIDING,
-      writable: { value: 'GLOB', multiple: true, help: 'Change only what matches' },
-      'allow-git-writes': { help: 'Let .git be changed; it is read-only by default' },
+      ...RULES,
       cwd: { value: 'PATH', help: 'Start the command in this directory of DIR' },
       ...ALLOWANCES,
-      help: COMMON.help as Option,
+      ...HELP,
     },
     run: exec,
   },

@@ -65,7 +65,9 @@ export function report(error: unknown, json: boolean, facts: object = {}): numbe
     advice = [],
     exit,
   } = error as Partial<Failure>;
-  const message = original?.replace('workspaces.list()', '"rootguard ls"');
+  const message = original
+    ?.replace('workspaces.list()', '"rootguard ls"')
+    .replace(/Merge first, or (.*) "only"/, 'Run "rootguard merge" first, or $1 --only');
   if (json) printJson({ ...facts, error: { code, message } });
   // An error without a code is a bug in rootguard, so its stack is shown.
   note(...(code === 'internal' ? `${stack}`.split('\n') : [`rootguard: ${message}`]), ...advice);

@@ -5,7 +5,6 @@ import { synopsis, type Usage } from './usage.js';
 
 export function overview(): string[] {
   const commands = Object.entries(COMMANDS).map(([name, { summary }]) => [name, summary]);
-  const mcp = ['mcp', 'Serve directories to an MCP client, under rules'];
   const exits = Object.values(EXITS).map(({ code, meaning }) => [`${code}`, meaning]);
   return [
     'Runs a command in a workspace that it cannot leave, and keeps what it delivers.',
@@ -13,7 +12,7 @@ export function overview(): string[] {
     'Usage: rootguard COMMAND [OPTIONS]',
     '',
     'Commands:',
-    ...table([...commands, mcp], '  '),
+    ...table(commands, '  '),
     '',
     'Exit codes:',
     ...table(exits, '  '),

@@ -5,7 +5,7 @@ import { Failure } from './exit.js';
 import { suggestion, workspacesOf } from './state.js';
 import { note, print, printJson, table, time } from './terminal.js';
 import { COMMON, type Commands } from './usage.js';
-import { lastRun, WITHOUT_ID } from './wrap-project.js';
+import { lastRun, WITHOUT_ID, wrappedProject } from './wrap-project.js';
 
 interface Named {
   run: RunInfo;
@@ -66,9 +66,9 @@ async function fork(call: Call): Promise<void> {
   if (call.has('json')) printJson({ id: ws.id, path: ws.path });
   else {
     print([ws.id]);
-    note(
-      `Forked ${run.id}. Go on with it: ${suggestion(call, ['resume', ws.id], '-- COMMAND...')}`,
-    );
+    const project = wrappedProject(ws.manifest);
+    const next = project ? ['wrap', project, '--continue'] : ['resume', ws.id];
+    note(`Forked ${run.id}. Go on with it: ${suggestion(call, next, '-- COMMAND...')}`);
   }
 }
 

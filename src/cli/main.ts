@@ -29,7 +29,6 @@ async function main([name, ...rest]: string[]): Promise<number> {
     note(...overview());
     return EXITS.usage.code;
   }
-  if (name === 'mcp') return (await import('../mcp/index.js')).runMcp(rest);
   if (name === 'help' && rest[0]) return main([rest[0], '--help']);
   if (['help', '--help', '-h'].includes(name)) print(overview());
   else if (['--version', '-v', '-V'].includes(name))
@@ -46,7 +45,7 @@ async function main([name, ...rest]: string[]): Promise<number> {
     if (!call.has('help')) return (await command.run(call)) ?? EXITS.ok.code;
     print(helpFor(name, command));
   } else {
-    const guess = SYNONYMS.get(name) ?? nearest(name, [...Object.keys(COMMANDS), 'mcp']);
+    const guess = SYNONYMS.get(name) ?? nearest(name, Object.keys(COMMANDS));
     const message = name.startsWith('-')
       ? `Options go after the command's name, as in: rootguard ls ${name}`
       : `There is no command "${name}". Did you mean "${/\.(?:ya?ml|json)$/.test(name) ? `run ${name}` : guess}"?`;

@@ -21,6 +21,7 @@ import { currentVersionsOf, type Recipe, recipeOf, type Saved } from './recipe.j
 import { suggestion, workspacesOf } from './state.js';
 import { note, size, status } from './terminal.js';
 import { COMMON, type Commands, type Option } from './usage.js';
+import { wrappedProject } from './wrap-project.js';
 
 type Attention = Watch & { signal: AbortSignal };
 
@@ -130,10 +131,15 @@ async function run(call: Call): Promise<number> {
 
 async function resume(call: Call): Promise<number> {
   const workspaces = workspacesOf(call);
-  const { id, delivery, progress } = await workspaces.inspect(call.args[0] as string);
+  const { id, delivery, progress, manifest } = await workspaces.inspect(call.args[0] as string);
   if (delivery) {
     const advice = `For its files: ${suggestion(call, ['get', id, '-o', 'DIR'])}`;
     throw new Failure('invalid_state', `${id} is delivered, and that is final.`, [advice]);
+  }
+  const project = wrappedProject(manifest);
+  if (project) {
+    const advice = `For another turn of the last: ${suggestion(call, ['wrap', project, '--continue'])}`;
+    throw usageError(`${id} is a run of wrap, which resume would deliver and so end.`, advice);
   }
   const earlier = (progress as Saved)?.commandLine;
   const recipe = recipeOf(call, earlier);

@@ -8,6 +8,7 @@ import type { Saved } from './recipe.js';
 import { workspacesOf } from './state.js';
 import { counted, print, printJson, quoted, safe, size, table, time } from './terminal.js';
 import { COMMON, type Commands } from './usage.js';
+import { lastRun, WITHOUT_ID } from './wrap-project.js';
 
 function section(title: string, rows: string[][]): string[] {
   return rows.length > 0 ? ['', title, ...table(rows, '  ')] : [];
@@ -16,7 +17,7 @@ function section(title: string, rows: string[][]): string[] {
 async function show(call: Call): Promise<void> {
   if (call.has('diff') && call.has('json')) throw usageError('Give --diff or --json, not both.');
   const workspaces = workspacesOf(call);
-  const run = await workspaces.inspect(call.args[0] as string);
+  const run = await workspaces.inspect(call.args[0] ?? (await lastRun(call)));
   const changes: [string, Changes][] = [];
   for (const name of editableIn(run.manifest))
     changes.push([name, await workspaces.changes(run.id, name, { ignored: !call.has('diff') })]);
@@ -72,5 +73,10 @@ async function show(call: Call): Promise<void> {
 }
 
 export const commands: Commands = {
-  show: { takes: ['ID'], options: { diff: { help: 'Print only the diff' }, ...COMMON }, run: show },
+  show: {
+    takes: ['[ID]'],
+    details: [WITHOUT_ID],
+    options: { diff: { help: 'Print only the diff' }, ...COMMON },
+    run: show,
+  },
 };

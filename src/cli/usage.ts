@@ -10,7 +10,7 @@ export interface Option {
 }
 
 export interface Usage {
-  /** The placeholders of its arguments. Those in brackets may be left out. */
+  /** The placeholders of its arguments. Those in brackets may be left out, and dots mean many. */
   takes: string[];
   /** How the words after `--` are shown, if it runs a command. */
   command?: string;
@@ -26,13 +26,15 @@ export interface Command extends Usage {
 /** What a command's file exports as `commands`, by the names that are typed. */
 export type Commands = Record<string, Command>;
 
+export const HELP: Record<string, Option> = { help: { short: 'h', help: 'Show this help' } };
+
 export const COMMON: Record<string, Option> = {
   dir: {
     value: 'DIR',
     help: 'Where runs are kept (default: $ROOTGUARD_DIR, or your state directory)',
   },
   json: { help: 'Print the result, or the error, as JSON' },
-  help: { short: 'h', help: 'Show this help' },
+  ...HELP,
 };
 
 export function synopsis(name: string, { takes, command }: Usage): string {

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { dirname } from 'node:path';
 import { realPathOf } from '../guard/trusted.js';
-import type { RunInfo } from '../workspace/types.js';
+import type { PinnedManifest, RunInfo } from '../workspace/types.js';
 import type { Call } from './arguments.js';
 import { Failure } from './exit.js';
 import { suggestion, workspacesOf } from './state.js';
@@ -20,6 +20,12 @@ export function byCreation(a: RunInfo, b: RunInfo): number {
 /** The `owner` of the runs of the project whose real path is `directory`. */
 export function ownerFor(directory: string): string {
   return `wrap-${createHash('sha256').update(directory).digest('hex').slice(0, 12)}`;
+}
+
+/** The project that a run was made for, if `wrap` made it. */
+export function wrappedProject(manifest: PinnedManifest | undefined): string | undefined {
+  const from = manifest?.inputs[PROJECT]?.from;
+  return from !== undefined && manifest?.owner === ownerFor(from) ? from : undefined;
 }
 
 /** Those of `runs` that are the project's, newest first. */

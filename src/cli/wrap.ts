@@ -21,10 +21,10 @@ import {
 } from './allowances.js';
 import type { Call } from './arguments.js';
 import { attend } from './attend.js';
-import { HIDING } from './exec.js';
 import { Failure, report, usageError } from './exit.js';
 import { findProgram, pathsOfProgram } from './program.js';
 import { type Recipe, recipeOf } from './recipe.js';
+import { HIDING } from './rules.js';
 import { watchForSignals } from './run.js';
 import { directoryOf, suggestion, workspacesOf } from './state.js';
 import { counted, note, quoted } from './terminal.js';

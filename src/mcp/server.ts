@@ -7,7 +7,6 @@ import { FILE_TOOLS } from '../tools/catalogue.js';
 import type { Session } from '../tools/session.js';
 import type { Media, Tool } from '../tools/tool.js';
 import { ClientRoots } from './client-roots.js';
-import type { Settings } from './settings.js';
 
 function listed({ execute, ...tool }: Tool): ListedTool {
   const content =
@@ -37,18 +36,22 @@ function instructionsFor({ deny, readOnly, writable }: RootOptions): string {
 }
 
 /** `era` is "modern" from protocol revision 2026-07-28 on, in which a server cannot send requests. */
-export function createServer(session: Session, settings: Settings, era: string): Server {
+export function createServer(
+  session: Session,
+  rules: RootOptions,
+  era: string,
+  asksForRoots: boolean,
+): Server {
   const tools = new Map(FILE_TOOLS.map((make) => make(session)).map((tool) => [tool.name, tool]));
   const { version } = load<{ version: string }>('rootguard/package.json');
   const info = { name: 'rootguard', version };
   const server = new Server(info, {
     capabilities: { tools: {} },
-    instructions: instructionsFor(settings.rules),
+    instructions: instructionsFor(rules),
   });
   server.setRequestHandler('tools/list', () => ({ tools: [...tools.values()].map(listed) }));
 
-  const roots =
-    settings.directories.length === 0 && new ClientRoots(server, session, settings.rules);
+  const roots = asksForRoots && new ClientRoots(server, session, rules);
 
   server.setRequestHandler('tools/call', async ({ params }, { mcpReq }) => {
     try {

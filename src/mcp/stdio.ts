@@ -1,20 +1,21 @@
 // One connection, on this process's standard input and output.
 import { finished } from 'node:stream/promises';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import type { RootOptions } from '../guard/rules.js';
 import { printable, shorten } from '../tools/output.js';
 import type { Session } from '../tools/session.js';
 import { warn } from './allowed.js';
 import { createServer } from './server.js';
-import type { Settings } from './settings.js';
 import { LineTransport } from './transport.js';
 
 const GRACE_MS = 5000;
 
 /** Serves until the input ends. Calls that are still under way then get a moment to answer. */
-export async function serve(session: Session, settings: Settings): Promise<void> {
+export async function serve(session: Session, rules: RootOptions): Promise<void> {
   const { stdin, stdout } = process;
   const transport = new LineTransport(stdin, stdout);
-  const connection = serveStdio(({ era }) => createServer(session, settings, era), {
+  const asksForRoots = session.directories.paths.length === 0;
+  const connection = serveStdio(({ era }) => createServer(session, rules, era, asksForRoots), {
     transport,
     onerror: (error) => warn(printable(shorten(error.message, 500))),
   });

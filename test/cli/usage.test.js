@@ -14,7 +14,7 @@ test.each([
   ['run job.yaml --verify a --verify b -- true', '--verify can be given only once'],
   ['run job.yaml --network=false -- true', '--network takes no value'],
   ['reap --dryrun', 'Did you mean --dry-run?'],
-  ['show', 'ID is missing'],
+  ['rm', 'ID is missing'],
 ])('rootguard %s', async (typed, advice) => {
   expect(await shellIn().rootguard(...typed.split(' '))).toMatchObject({
     code: 2,

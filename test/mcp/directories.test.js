@@ -143,7 +143,7 @@ test.for([
   [['--help'], 0, /^Usage: rootguard mcp/],
   [['gone'], 1, /none of the directories/],
   [['.', '--readonly'], 2, /Did you mean --read-only\?/],
-  [['.', '--deny'], 2, /--deny.*argument missing/],
+  [['.', '--deny'], 2, /--deny needs a value/],
   [['--deny', '!x'], 2, /negation/],
   [['.', '--max-output', '1MB'], 2, /--max-output must be a number of bytes/],
   [[''], 2, /empty string/],

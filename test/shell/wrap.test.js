@@ -50,3 +50,22 @@ test.skipIf(!hasSandbox)('--deny hides a name from the copy, the pin and the his
   const { stdout } = await rootguard('wrap', ...rules, ...sh(trying(reads)));
   expect(stdout).toBe(`${reads.slice(0, 3).join('\n')}\ndone\n`);
 });
+
+test.skipIf(!hasSandbox)('a fork goes on by wrap, and resume does not end it', async () => {
+  const { rootguard, cwd } = project();
+  await rootguard('wrap', ...sh('echo run >a.txt'));
+  const forked = await rootguard('fork', '--id', 'other');
+  expect(forked.stderr).toContain(`rootguard wrap ${cwd} --continue`);
+  expect(await rootguard('resume', 'other', '--', 'true')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('--continue'),
+  });
+  expect(await rootguard('wrap', '--continue', ...sh('cat a.txt'))).toMatchObject({
+    stdout: 'run\n',
+    stderr: expect.stringContaining('Continuing other.'),
+  });
+  expect((await rootguard('show')).stdout).toMatch(/^Run +other$/m);
+
+  fs.writeFileSync(join(cwd, 'a.txt'), 'mine\n');
+  expect((await rootguard('apply')).stderr).toMatch(/"rootguard merge" first.* --only\./);
+});
