@@ -25,7 +25,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 project=$work/own/srv/rootguard
-mkdir -p "$project" "$work/own/usr/local/bin"
+mkdir -p "$project" "$work"/own/{mnt,usr/local/bin}
 cp -a package.json vitest.config.js dist docs prebuilds src test "$modules" "$project"
 cp "$node/bin/node" "$work/own/usr/local/bin"
 cat >"$work/own/init" <<END

@@ -65,12 +65,10 @@ export function streamClass(name: 'ReadStream' | 'WriteStream', guard: Guard, fs
         'The FileHandle with fs method is not implemented',
       );
     }
-    if (handle) {
-      options.fd = handle.fd < 0 ? handle.fd : handleDescriptor(guard, handle, 'read').fd;
-      handle.on('close', () => stream.close());
-    }
+    if (handle) options.fd = handle.fd < 0 ? handle.fd : handleDescriptor(guard, handle, 'read').fd;
     options.fs ||= handle ? callsOn(handle) : fs;
     Base.call(stream, path, options);
+    handle?.on('close', () => stream.close());
     // Bun has resolved it against the working directory.
     if (typeof path === 'string' && stream.path !== undefined) stream.path = path;
     return stream;

@@ -40,3 +40,10 @@ test("an error's stack reaches the caller, from deep in a copy and across an awa
   expect(errors[0].stack).toContain('copier');
   expect(errors[1].stack).toMatch(/^Error: ENOENT.*looker/s);
 });
+
+test('a handle still closes after a stream has refused its options', async () => {
+  const handle = await setUp({ file: 'a' }).fs.promises.open('file');
+  expect(() => handle.createReadStream({ start: 'x' })).toThrow(/"start"/);
+  await handle.close();
+  expect(handle.fd).toBe(-1);
+});

@@ -2,6 +2,9 @@
 // values, must do as that Node does.
 import nodeFs from 'node:fs';
 import { join } from 'node:path';
+import { Readable, Writable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { openRoot } from 'rootguard';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -28,6 +31,8 @@ async function view(value, dir) {
   }
   if (value instanceof Blob) return [value.type, await value.text()];
   if (value instanceof nodeFs.Dirent) return `${value.name} ${value.isDirectory()}`;
+  if (value instanceof Readable) return view(await value.toArray(), dir);
+  if (value instanceof Writable) return finished(value.end('7778'));
   if ('fd' in value || 'handle' in value) {
     await (value.handle ?? value).close?.();
     return 'opened';
@@ -43,6 +48,13 @@ async function view(value, dir) {
   return Object.fromEntries(
     (await Promise.all(fields)).filter(([, field]) => typeof field !== 'function'),
   );
+}
+
+/** Stops a watcher of any kind. That of `promises.watch` checks its arguments on the first pull. */
+async function stopWatching(watcher) {
+  if (watcher.next) await Promise.race([watcher.next().then(() => watcher.return()), sleep(20)]);
+  else watcher.close?.();
+  return 'watching';
 }
 
 /** Makes one call in a fresh tree. Gives its result or error, and the tree afterwards. */
@@ -70,7 +82,9 @@ async function outcomeOf(fs, dir, form, name, argsFor) {
   try {
     const value = await Promise.race([run(), hang]);
     const isFd = name === 'open' && typeof value === 'number';
-    result = isFd ? fs.closeSync(value) : await view(value, dir);
+    if (name === 'watchFile') fs.unwatchFile(args[0]);
+    const seen = name.startsWith('watch') ? stopWatching(value) : view(value, dir);
+    result = isFd ? fs.closeSync(value) : await Promise.race([seen, hang]);
   } catch (error) {
     result = `failed with ${error.code ?? error.name}`;
   }
@@ -89,6 +103,8 @@ async function outcomeOf(fs, dir, form, name, argsFor) {
 
 function formsOf(name) {
   if (name === 'openAsBlob') return ['plain', ...(nodeFs.openAsBlobSync ? ['sync'] : [])];
+  if (name === 'watch') return ['plain', 'promise'];
+  if (/Stream$|watchFile$/.test(name)) return ['plain'];
   const members = {
     sync: nodeFs[`${name}Sync`],
     callback: nodeFs[name],

@@ -30,6 +30,9 @@ const [uid, gid] = [process.getuid?.(), process.getgid?.()];
 const signal = undefined;
 const writing = { encoding: 'utf8', mode: 0o644, flag: 'w', flush: false, signal };
 const range = { offset: 1, length: 2, position: 1 };
+const listener = () => () => {};
+const streaming = { start: 1, highWaterMark: 2, encoding: 'utf8', autoClose: true, signal };
+const watching = { persistent: false, recursive: false, encoding: 'utf8', signal };
 const copying = {
   recursive: true,
   force: true,
@@ -56,6 +59,9 @@ export const MEMBER_CALLS = {
     { recursive: true, force: false, errorOnExist: true },
   ],
   'cp of a file': [file, path('dir/inner'), { force: false, errorOnExist: true }],
+  createReadStream: [file, { ...streaming, end: 3, flags: 'r' }],
+  createWriteStream: [fresh, { ...streaming, flags: 'w', mode: 0o640, flush: false }],
+  exists: [file],
   fchmod: [FD, 0o600],
   fchown: [FD, uid, gid],
   fdatasync: [FD],
@@ -91,7 +97,10 @@ export const MEMBER_CALLS = {
   symlink: [file, fresh, 'file'],
   truncate: [file, 2],
   unlink: [file],
+  unwatchFile: [file, listener],
   utimes: [file, 1, 1],
+  watch: [file, watching],
+  watchFile: [file, { persistent: false, interval: 1000, bigint: false }, listener],
   write: [FD, bytes, 1, 2, 1],
   'write of text': [FD, 'xy', 1, 'utf8'],
   writeFile: [fresh, 'x', writing],
@@ -102,10 +111,14 @@ export const HANDLE_CALLS = {
   appendFile: ['x', { encoding: 'utf8', signal }],
   chmod: [0o600],
   chown: [uid, gid],
+  // After a wrong option, Node's own handle can no longer be closed.
+  createReadStream: [{}],
+  createWriteStream: [{}],
   read: [bytes, 1, 2, 1],
   'read with options': [bytes, range],
   'read with only options': [{ buffer: bytes, ...range }],
   readFile: [{ encoding: 'utf8', signal }],
+  readLines: [{}],
   readv: [() => [bytes()], 1],
   stat: [{ bigint: false, signal }],
   truncate: [2],
@@ -157,7 +170,7 @@ export function isKnownDifference({ name, form, place, value, ours, theirs }) {
   // Node stumbles over a value that it has not checked.
   if (/^failed with (?:TypeError|ERR_INTERNAL_ASSERTION|0)$/.test(theirs.result)) return true;
   // These bits hold O_PATH and O_TMPFILE.
-  if (value === -1 && (place === 'flag' || (name === 'open' && place === '1'))) return true;
+  if (value === -1 && (/^flags?$/.test(place) || (name === 'open' && place === '1'))) return true;
   const bothFail = [ours, theirs].every(({ result }) => `${result}`.startsWith('failed'));
   // cpSync checks its paths in C++, with other codes than cp gives.
   if (name === 'cp' && form === 'sync' && place === '1')

@@ -44,7 +44,7 @@ class StatWatcher extends EventEmitter {
       state = now ? 'present' : 'missing';
       previous = now ?? previous;
     };
-    this.#poll = new Poll(toInteger(options.interval ?? 5007, 'interval', 0, UINT32_MAX), compare);
+    this.#poll = new Poll(toInteger(options.interval, 'interval', 0, UINT32_MAX), compare);
     if (options.persistent === false) this.unref();
     void compare();
   }
@@ -73,14 +73,15 @@ export function watchFileCalls(guard: Guard): Record<string, AnyFunction> {
   const watchers = new Map<string, StatWatcher>();
   return {
     watchFile(given, second, third) {
-      const path = toPath(given, 'filename');
+      const path = toPath(given, 'filename') || '.';
       const hasOptions = typeof second === 'object' && second !== null;
       const listener = toFunction<AnyFunction>(hasOptions ? third : second, 'listener');
       // Only to refuse now what would be refused at every look.
       guard.sync(reach(new Route(guard, 'read', 'watch', path)));
       const key = under(guard.path, path);
       const known = watchers.get(key);
-      const watcher = known ?? new StatWatcher(guard, path, hasOptions ? (second as Options) : {});
+      const watcher =
+        known ?? new StatWatcher(guard, path, { interval: 5007, ...(hasOptions && second) });
       watchers.set(key, watcher.on('change', listener));
       return known ? watcher.ref() : watcher;
     },

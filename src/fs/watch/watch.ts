@@ -27,8 +27,10 @@ function toIgnores(given: unknown): (name: string) => boolean {
 }
 
 function start(guard: Guard, path: string, options: Options): FSWatcher {
-  const recursive = toBoolean(options.recursive ?? undefined, 'options.recursive');
-  const persistent = toBoolean(options.persistent ?? undefined, 'options.persistent', true);
+  // Node checks these two only for a recursive watch, and in `promises.watch`.
+  const check = options.recursive ? toBoolean : Boolean;
+  const recursive = check(options.recursive, 'options.recursive');
+  const persistent = check(options.persistent ?? true, 'options.persistent');
   const watcher = new FSWatcher(guard, path, {
     recursive,
     encoding: options.encoding,
@@ -63,6 +65,8 @@ export async function* watchEvents(
   const path = toPath(given);
   const options = toOptions(toObject(givenOptions));
   const { signal, overflow = 'ignore' } = options;
+  if (!options.recursive)
+    for (const key of ['recursive', 'persistent']) toBoolean(options[key], `options.${key}`);
   const maxQueue = toInteger(
     options.maxQueue ?? 2048,
     'options.maxQueue',
