@@ -33,8 +33,12 @@ Found openHeld(Walk& walk, uint32_t flags, const How& how) {
     if ((flags & kDirectory) != 0 && !stat.isDirectory()) return Found(UV__ENOTDIR);
     if ((flags & kSingleLink) == 0 || stat.isDirectory()) return found;
     if (stat.nlink > 1) return Found(kHardLink);
+    if (how.disposition == nt::kCreate) return found;
     // A count of one proves nothing if our name has gone: the one that is left may lie outside.
-    if (!found.facts.isUnlinked) return found;
+    // Not every system says so of a handle, so the name must also still lead to the file.
+    const Found again = walk.openIn(entry, {.itself = how.itself});
+    const Stat& now = again.facts.stat;
+    if (!found.facts.isUnlinked && again && now.ino == stat.ino && now.nlink <= 1) return found;
   }
   return Found(UV__EAGAIN);
 }

@@ -3,7 +3,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { isWindows } from '../support/platform.js';
+import { hasGit, isWindows } from '../support/platform.js';
 import { failureOf, plant, refused, scratch, snapshot } from '../support/scratch.js';
 import { coded, inDays, setUp } from '../workspace/set-up.js';
 import {
@@ -62,7 +62,7 @@ describe.skipIf(isWindows)('the copy has a repository that is whole and clean', 
     'a repository with SHA-256': () => [twoCommits('--object-format=sha256')],
   };
   // git has had reftables since 2.45.
-  if (Number(/\.(\d+)/.exec(git('.', 'version'))[1]) >= 45) {
+  if (hasGit && Number(/\.(\d+)/.exec(git('.', 'version'))[1]) >= 45) {
     sources['a repository with reftables'] = () => [twoCommits('--ref-format=reftable')];
     sources['a worktree with reftables'] = () =>
       sources['a worktree'](twoCommits('--ref-format=reftable'));

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { SENSITIVE } from '../../src/workspace/changes/sensitive.ts';
-import { isWindows } from '../support/platform.js';
+import { hasGit, isWindows } from '../support/platform.js';
 import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';
 import { coded, setUp } from '../workspace/set-up.js';
 import {
@@ -408,7 +408,7 @@ test.skipIf(isWindows).each([
   }
 });
 
-test.each([
+test.skipIf(!hasGit).each([
   ['a blank line and CRLF', 'secret\r\n\r\n.env\r\n'],
   ['a line of spaces', 'secret\n  \n.env\n'],
   ['an exception to a rule for all of it', 'sub/*\n!sub/a\n'],

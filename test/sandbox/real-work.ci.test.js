@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { plant, scratch } from '../support/scratch.js';
-import { BACKENDS, finished, startRun, useBackend } from './running.js';
+import { BACKENDS, finished, hasSandbox, startRun, useBackend } from './running.js';
 
 const TREE = {
   'package.json':
@@ -82,7 +82,7 @@ function outside(script) {
   );
 }
 
-describe.each(BACKENDS)('under %s', (backend) => {
+describe.skipIf(!hasSandbox).each(BACKENDS)('under %s', (backend) => {
   useBackend(backend);
 
   test.each(Object.entries(JOBS))('%s', async (_, script) => {

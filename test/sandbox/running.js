@@ -9,8 +9,8 @@ import { plant, scratch } from '../support/scratch.js';
 /** For `test.skipIf`. */
 export const hasSandbox = !isWindows;
 
-/** For `describe.each`: the back ends of this platform. */
-export const BACKENDS = isLinux ? ['namespaces', 'landlock'] : hasSandbox ? ['seatbelt'] : [];
+/** For `describe.each`: the back ends of this platform, if it has a sandbox. */
+export const BACKENDS = isLinux ? ['namespaces', 'landlock'] : ['seatbelt'];
 
 /** Forces a back end, and perhaps a Landlock ABI, for the tests of a `describe` block. */
 export function useBackend(name, abi = '') {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { isLinux } from '../support/platform.js';
 import { failureOf, scratch } from '../support/scratch.js';
-import { BACKENDS, finished, startRun, useBackend } from './running.js';
+import { BACKENDS, finished, hasSandbox, startRun, useBackend } from './running.js';
 
 async function open(options) {
   const run = await startRun({ 'a.txt': 'a' });
@@ -23,7 +23,7 @@ const fetchIn = (sandbox, url) =>
     `perl -MIO::Socket::IP -e '$s = IO::Socket::IP->new("${url}") or die "$@"; print $s "GET / HTTP/1.0\\r\\n\\r\\n"; print +(<$s>)[-1]'`,
   );
 
-describe.each(BACKENDS)('a sandbox under %s', (backend) => {
+describe.skipIf(!hasSandbox).each(BACKENDS)('a sandbox under %s', (backend) => {
   useBackend(backend);
 
   test('takes no home through a link that a command could have made', async () => {

@@ -3,13 +3,13 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe } from 'vitest';
 import { shellIn } from '../cli/shell.js';
-import { BACKENDS, useBackend } from '../sandbox/running.js';
+import { BACKENDS, hasSandbox, useBackend } from '../sandbox/running.js';
 import { git } from '../workspace/repository.js';
 
 /** Declares the same tests for each back end that works here. */
 export function onEachBackend(title, declare) {
   for (const backend of BACKENDS) {
-    describe(`${title} (${backend})`, () => {
+    describe.skipIf(!hasSandbox)(`${title} (${backend})`, () => {
       useBackend(backend);
       declare(backend);
     });

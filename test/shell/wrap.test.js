@@ -9,8 +9,12 @@ import { project, sh } from './set-up.js';
 test.each([
   [['wrap', 'claude'], 2, 'rootguard wrap -- claude'],
   [['wrap', '/', '--', 'true'], 2, 'all of your home directory'],
-  [['wrap', '--', 'cladue'], 127, 'no program cladue'],
-  [['wrap', '--', 'npm test'], 127, "sh -c 'npm test'"],
+  ...(hasSandbox
+    ? [
+        [['wrap', '--', 'cladue'], 127, 'no program cladue'],
+        [['wrap', '--', 'npm test'], 127, "sh -c 'npm test'"],
+      ]
+    : [[['wrap', '--', 'cmd'], 7, 'WSL 2']]),
   [['wrap', '--continue'], 5, 'has left no run'],
   [['diff'], 5, 'has left no run'],
 ])('rootguard %j says what to do, and makes no run', async (args, code, advice) => {

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -6,6 +7,8 @@ export const isWindows = process.platform === 'win32';
 /** Wine keeps a removed file's name until the file is closed, as FAT does and NTFS does not. */
 export const isWine = isWindows && 'WINEHOMEDIR' in process.env;
 export const isLinux = process.platform === 'linux';
+/** No git can be had for Wine. Anywhere else, a missing git is a failure. */
+export const hasGit = !isWine || spawnSync('git', ['version']).status === 0;
 
 function probeSymlinks() {
   const dir = fs.mkdtempSync(join(process.env.ROOTGUARD_TEST_DIR ?? tmpdir(), 'rootguard-test-'));

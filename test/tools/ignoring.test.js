@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { join, sep } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { hasGit } from '../support/platform.js';
 import { failureOf, plant, refused, snapshot } from '../support/scratch.js';
 import { setUpTools } from './set-up.js';
 
@@ -40,7 +41,7 @@ describe('search_text', () => {
     expect(filesIn(await search_text({ pattern: 'hit', ...input }))).toEqual(files);
   });
 
-  test('searches the files that git lists', async () => {
+  test.skipIf(!hasGit)('searches the files that git lists', async () => {
     const { dir, search_text } = setUpTools(hits('a', 'b.o', 'c/d.o', 'c/e/f', 'g/h'), {
       cwd: '.',
     });

@@ -4,7 +4,14 @@ import fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { BACKENDS, finished, startRun, trying, useBackend } from '../sandbox/running.js';
+import {
+  BACKENDS,
+  finished,
+  hasSandbox,
+  startRun,
+  trying,
+  useBackend,
+} from '../sandbox/running.js';
 import { isLinux } from '../support/platform.js';
 import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';
 
@@ -18,7 +25,7 @@ function startRunOnRepositories() {
   return startRun({}, { inputs });
 }
 
-describe.each(BACKENDS)('under %s, a command cannot', (backend) => {
+describe.skipIf(!hasSandbox).each(BACKENDS)('under %s, a command cannot', (backend) => {
   useBackend(backend);
 
   test('change what is pinned or protected, while the controller saves progress', async () => {
@@ -113,7 +120,7 @@ describe.each(BACKENDS)('under %s, a command cannot', (backend) => {
   });
 });
 
-describe.each(BACKENDS)('under %s, the manifest decides', (backend) => {
+describe.skipIf(!hasSandbox).each(BACKENDS)('under %s, the manifest decides', (backend) => {
   useBackend(backend);
 
   test('what is writable, read-only and denied, as it does for the root', async () => {
@@ -194,60 +201,63 @@ describe.each(BACKENDS)('under %s, the manifest decides', (backend) => {
   });
 });
 
-describe.each(BACKENDS)('under %s, a planted link widens nothing', (backend) => {
-  useBackend(backend);
+describe.skipIf(!hasSandbox).each(BACKENDS)(
+  'under %s, a planted link widens nothing',
+  (backend) => {
+    useBackend(backend);
 
-  test('at a protected name, or in place of work/ or outputs/', async () => {
-    const { sh, dir, outside } = await startRun();
-    await sh(`ln -s ${outside} work/.git; ln -s .. work/up`);
-    fs.rmdirSync(join(dir, 'outputs'));
-    fs.symlinkSync('.', join(dir, 'outputs'));
-    const attempts = [
-      'cat work/.git/secret.txt',
-      'cat work/up/state.json',
-      'cat outputs/state.json',
-    ];
-    expect((await sh(trying(attempts))).stdout).toBe('done\n');
-  });
+    test('at a protected name, or in place of work/ or outputs/', async () => {
+      const { sh, dir, outside } = await startRun();
+      await sh(`ln -s ${outside} work/.git; ln -s .. work/up`);
+      fs.rmdirSync(join(dir, 'outputs'));
+      fs.symlinkSync('.', join(dir, 'outputs'));
+      const attempts = [
+        'cat work/.git/secret.txt',
+        'cat work/up/state.json',
+        'cat outputs/state.json',
+      ];
+      expect((await sh(trying(attempts))).stdout).toBe('done\n');
+    });
 
-  test('while a running command swaps it with a directory', async () => {
-    const { ws, sh, outside } = await startRun();
-    plant(outside, { '.git/config': 'SECRET' });
-    const swap = `chdir 'work'; mkdir 'real'; mkdir 'real/.git'; mkdir 'real/new'; mkdir 'real/new/.git';
+    test('while a running command swaps it with a directory', async () => {
+      const { ws, sh, outside } = await startRun();
+      plant(outside, { '.git/config': 'SECRET' });
+      const swap = `chdir 'work'; mkdir 'real'; mkdir 'real/.git'; mkdir 'real/new'; mkdir 'real/new/.git';
       symlink '${outside}', 'host'; symlink '/oldroot${outside}', 'old'; $| = 1; print 'ready';
       while (1) { for (qw(real host real old)) { rename $_, 'p'; select undef, undef, undef, rand 0.004; rename 'p', $_ } }`;
-    await once(ws.spawn('perl', ['-e', swap]).stdout, 'data');
-    const before = snapshot(outside);
-    for (let round = 0; round < 25; round++) {
-      const result = await (async () => sh('cat work/*/secret.txt work/*/.git/config'))().catch(
-        (error) => error,
-      );
-      expect(result.stdout ?? '').toBe('');
-      if (result instanceof Error) expect(result.code).toMatch(/^(ENOENT|ELOOP)$/);
-    }
-    expect(snapshot(outside)).toEqual(before);
-  });
+      await once(ws.spawn('perl', ['-e', swap]).stdout, 'data');
+      const before = snapshot(outside);
+      for (let round = 0; round < 25; round++) {
+        const result = await (async () => sh('cat work/*/secret.txt work/*/.git/config'))().catch(
+          (error) => error,
+        );
+        expect(result.stdout ?? '').toBe('');
+        if (result instanceof Error) expect(result.code).toMatch(/^(ENOENT|ELOOP)$/);
+      }
+      expect(snapshot(outside)).toEqual(before);
+    });
 
-  test('in a directory that an earlier command was given', async () => {
-    const { ws, sh, top, outside } = await startRun();
-    const cache = join(plant(top, { 'cache/tools/t': 't' }), 'cache');
-    await sh(`rm -r ${cache}/tools && ln -s ${outside} ${cache}/tools`, { write: [cache] });
-    plant(top, { alias: { link: 'cache' }, shortcut: { link: 'cache/../cache/tools' } });
-    for (const path of [`${cache}/tools`, `${top}/alias/tools`, `${top}/shortcut`]) {
-      const error = await failureOf(() => ws.spawn('true', [], { read: [path] }));
-      expect(error.message).toContain('through a link that a command could have made');
-    }
-  });
+    test('in a directory that an earlier command was given', async () => {
+      const { ws, sh, top, outside } = await startRun();
+      const cache = join(plant(top, { 'cache/tools/t': 't' }), 'cache');
+      await sh(`rm -r ${cache}/tools && ln -s ${outside} ${cache}/tools`, { write: [cache] });
+      plant(top, { alias: { link: 'cache' }, shortcut: { link: 'cache/../cache/tools' } });
+      for (const path of [`${cache}/tools`, `${top}/alias/tools`, `${top}/shortcut`]) {
+        const error = await failureOf(() => ws.spawn('true', [], { read: [path] }));
+        expect(error.message).toContain('through a link that a command could have made');
+      }
+    });
 
-  test('at a path in the run that the controller names', async () => {
-    const { ws, sh, dir, outside } = await startRun();
-    await sh(`ln -s ${outside} work/cache`);
-    const error = await failureOf(() => ws.spawn('true', [], { write: [`${dir}/work/cache`] }));
-    expect(error.message).toContain('where a command sees only its own run');
-  });
-});
+    test('at a path in the run that the controller names', async () => {
+      const { ws, sh, dir, outside } = await startRun();
+      await sh(`ln -s ${outside} work/cache`);
+      const error = await failureOf(() => ws.spawn('true', [], { write: [`${dir}/work/cache`] }));
+      expect(error.message).toContain('where a command sees only its own run');
+    });
+  },
+);
 
-describe.each(BACKENDS)('under %s, read and write add paths', (backend) => {
+describe.skipIf(!hasSandbox).each(BACKENDS)('under %s, read and write add paths', (backend) => {
   useBackend(backend);
 
   test('under the spelling that was given, with read beating write', async () => {

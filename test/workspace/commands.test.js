@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { BACKENDS, finished, startRun, useBackend } from '../sandbox/running.js';
+import { BACKENDS, finished, hasSandbox, startRun, useBackend } from '../sandbox/running.js';
 import { failureOf, plant, scratch } from '../support/scratch.js';
 
 const has = (program) => fs.existsSync(`/usr/bin/${program}`);
 
-describe.each(BACKENDS)('under %s, useful work', (backend) => {
+describe.skipIf(!hasSandbox).each(BACKENDS)('under %s, useful work', (backend) => {
   useBackend(backend);
 
   test('a shell turns an input into an output that is delivered', async () => {
@@ -56,7 +56,7 @@ print(multiprocessing.Pool(1).apply(abs, [-total]), file=open('outputs/total', '
   });
 });
 
-describe.each(BACKENDS)('under %s, as a ChildProcess', (backend) => {
+describe.skipIf(!hasSandbox).each(BACKENDS)('under %s, as a ChildProcess', (backend) => {
   useBackend(backend);
 
   test('it has streams, an exit code and arguments that stay text', async () => {

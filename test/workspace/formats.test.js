@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { hasGit } from '../support/platform.js';
 import { failureOf, plant, scratch } from '../support/scratch.js';
 import { git, repository } from './repository.js';
 import { coded, setUp, sha256 } from './set-up.js';
@@ -40,28 +41,31 @@ test.each([
   expect((await ws.deliver()).artifacts).toMatchObject([{ name: 'draft.md' }]);
 });
 
-test('a run of format 1 applies its changes, and commits once it is merged', async () => {
-  const { dir, workspaces } = openFixture();
-  const from = repository({ '.gitignore': '*.log\n', 'a.txt': 'two\n' });
-  // The fixture names a source on the machine that made it, and the record has the manifest's hash.
-  const path = 'runs/suspended/manifest.json';
-  const read = (name) => fs.readFileSync(join(dir, name), 'utf8');
-  const manifest = read(path).replace('"/tmp/format-1/project"', JSON.stringify(from));
-  const record = read('store/suspended/run.json').replace(sha256(read(path)), sha256(manifest));
-  plant(dir, {
-    [path]: manifest,
-    'store/suspended/run.json': record,
-    'runs/suspended/work/project/a.log': '',
-  });
-  expect(await workspaces.apply('suspended', 'project')).toMatchObject({
-    files: [{ path: 'a.txt', status: 'modified' }],
-    ignored: ['a.log'],
-  });
-  const commit = () => workspaces.commit('suspended', 'project', { branch: 'b' });
-  expect(await failureOf(commit)).toMatchObject(coded('invalid_state'));
-  await workspaces.merge('suspended', 'project');
-  expect(git(from, 'show', `${(await commit()).commit}:a.txt`)).toBe('three\n');
-});
+test.skipIf(!hasGit)(
+  'a run of format 1 applies its changes, and commits once it is merged',
+  async () => {
+    const { dir, workspaces } = openFixture();
+    const from = repository({ '.gitignore': '*.log\n', 'a.txt': 'two\n' });
+    // The fixture names a source on the machine that made it, and the record has the manifest's hash.
+    const path = 'runs/suspended/manifest.json';
+    const read = (name) => fs.readFileSync(join(dir, name), 'utf8');
+    const manifest = read(path).replace('"/tmp/format-1/project"', JSON.stringify(from));
+    const record = read('store/suspended/run.json').replace(sha256(read(path)), sha256(manifest));
+    plant(dir, {
+      [path]: manifest,
+      'store/suspended/run.json': record,
+      'runs/suspended/work/project/a.log': '',
+    });
+    expect(await workspaces.apply('suspended', 'project')).toMatchObject({
+      files: [{ path: 'a.txt', status: 'modified' }],
+      ignored: ['a.log'],
+    });
+    const commit = () => workspaces.commit('suspended', 'project', { branch: 'b' });
+    expect(await failureOf(commit)).toMatchObject(coded('invalid_state'));
+    await workspaces.merge('suspended', 'project');
+    expect(git(from, 'show', `${(await commit()).commit}:a.txt`)).toBe('three\n');
+  },
+);
 
 test.each([
   'store/suspended/run.json',

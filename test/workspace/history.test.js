@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { finished, hasSandbox } from '../sandbox/running.js';
-import { isWindows } from '../support/platform.js';
+import { hasGit, isWindows } from '../support/platform.js';
 import { failureOf, plant, scratch, snapshot } from '../support/scratch.js';
 import { killInHistory } from './history-crashes.js';
 import { checkRandomHistories } from './history-model.js';
@@ -156,7 +156,7 @@ describe('restore', () => {
     ]);
   });
 
-  test("rewinds the copy's repository", async () => {
+  test.skipIf(!hasGit)("rewinds the copy's repository", async () => {
     const source = plant(scratch(), SOURCE);
     const git = (cwd, ...args) =>
       execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
