@@ -1,4 +1,4 @@
-import { RootguardError } from './errors.js';
+import { type ErrorCode, RootguardError } from './errors.js';
 
 function distance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, i) => i);
@@ -23,6 +23,25 @@ export function nearest(name: string, known: readonly string[]): string | undefi
 /** Whether `value` is an object with keys: neither null nor an array. */
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Checks that `options` is absent, or an object with no key outside `known`. See `readOptions`. */
+export function checkOptions(
+  options: unknown,
+  known: readonly string[],
+  where: string,
+  code: ErrorCode = 'invalid_option',
+): void {
+  if (options === undefined) return;
+  if (!isObject(options)) {
+    throw new RootguardError(code, `${where} takes an object with any of: ${known.join(', ')}.`);
+  }
+  for (const key in options) {
+    if (known.includes(key)) continue;
+    const suggestion = nearest(key, known);
+    const message = `${where} has no option ${JSON.stringify(key)}. Did you mean "${suggestion}"?`;
+    throw new RootguardError(code, message, { key, suggestion });
+  }
 }
 
 /** The error for an option whose value is wrong. `wanted` completes "must be …". */
@@ -72,17 +91,7 @@ export function readOptions<T extends object>(
   kinds: Readonly<Record<string, Kind>>,
   where: string,
 ): T {
-  const known = Object.keys(kinds);
-  if (options !== undefined && !isObject(options)) {
-    const message = `${where} takes an object with any of: ${known.join(', ')}.`;
-    throw new RootguardError('invalid_option', message);
-  }
-  for (const key in options) {
-    if (known.includes(key)) continue;
-    const suggestion = nearest(key, known);
-    const message = `${where} has no option ${JSON.stringify(key)}. Did you mean "${suggestion}"?`;
-    throw new RootguardError('invalid_option', message, { key, suggestion });
-  }
+  checkOptions(options, Object.keys(kinds), where);
   const copy: Record<string, unknown> = {};
   for (const [key, { accepts, wanted, isRequired }] of Object.entries(kinds)) {
     const value = options?.[key as keyof T];
