@@ -3,7 +3,6 @@
 import { hasCode, systemError } from '../errors.js';
 import { type Content, eachChunk } from '../files/content.js';
 import { makeTemporary, sweepLeftovers, type Temporary } from '../files/leftovers.js';
-import { parentOf } from '../files/place.js';
 import { MOST_TRIES } from '../files/version.js';
 import { open } from '../guard/contents.js';
 import * as direct from '../guard/direct.js';
@@ -14,6 +13,7 @@ import type { OpenFile } from '../guard/open-file.js';
 import { Route } from '../guard/route.js';
 import type { Task } from '../native/task.js';
 import { loadEncodings } from '../text/form.js';
+import { lastNameOf, parentOf } from '../tree/entry.js';
 import { removeTemporaryTree } from '../tree/remove.js';
 import { type Entry, type NameEncoding, tooLarge } from './entry.js';
 import { readArchive } from './formats.js';
@@ -67,7 +67,7 @@ function* findDestination(guard: Guard, dest: string): Task<Destination> {
     const found = yield* lookUp(route, { directory: true });
     if (failed(found) && (route.isClimbing || found.code !== 'ENOENT')) throw found.toError();
     const missing: string[] = [];
-    for (let path = route.clean.replace(/\/\.$/, ''); ; path = parentOf(path)) {
+    for (let path = route.clean.replace(/\/\.$/, ''); ; path = parentOf(path) || '.') {
       const above = new Route(guard, 'read', 'extract', dest, undefined, path);
       try {
         const top = yield* guard.enter(above);
@@ -77,7 +77,7 @@ function* findDestination(guard: Guard, dest: string): Task<Destination> {
         break;
       } catch (error) {
         if (path === '.' || !hasCode(error, 'ENOENT')) throw error;
-        missing.unshift(path.slice(path.lastIndexOf('/') + 1));
+        missing.unshift(lastNameOf(path));
       }
     }
   }

@@ -8,6 +8,7 @@ import type { Guard } from '../guard/guard.js';
 import { lookUp } from '../guard/metadata.js';
 import { Route } from '../guard/route.js';
 import type { Task } from '../native/task.js';
+import { lastNameOf, parentOf } from '../tree/entry.js';
 import {
   despiteReplacement,
   MOST_TRIES,
@@ -20,20 +21,6 @@ export const W_OK = 2;
 const READ_AT_ONCE = 1024 * 1024;
 // How disks and shares say that they lack a feature.
 export const UNSUPPORTED = ['EPERM', 'EACCES', 'ENOTSUP', 'EINVAL', 'ENOSYS', 'ENOENT'];
-
-export function parentOf(clean: string): string {
-  return clean.slice(0, Math.max(clean.lastIndexOf('/'), 0)) || '.';
-}
-
-/** The directories above clean paths, deepest first. */
-export function directoriesAbove(paths: Iterable<string>): string[] {
-  const found = new Set<string>();
-  for (const path of paths) {
-    for (let above = parentOf(path); above !== '.' && !found.has(above); above = parentOf(above))
-      found.add(above);
-  }
-  return [...found].sort().reverse();
-}
 
 /** Makes the names in the directory at the clean `path` durable, where the disk can. */
 export function* syncDirectory(guard: Guard, path = '.'): Task<void> {
@@ -71,7 +58,7 @@ export class Place {
     readonly directory: Guard,
     public found: Stats | undefined,
   ) {
-    this.name = route.clean.slice(route.clean.lastIndexOf('/') + 1);
+    this.name = lastNameOf(route.clean);
   }
 
   /** Follows `route` to its end. `makeParents` is asked once if they are missing, and may throw. */
@@ -80,7 +67,8 @@ export class Place {
       const found = yield* despiteReplacement(() => fileAt(route));
       if (route.slash || route.dots) throw systemError('EISDIR', route);
 
-      const above = new Route(guard, 'read', 'open', route.path, undefined, parentOf(route.clean));
+      const parent = parentOf(route.clean) || '.';
+      const above = new Route(guard, 'read', 'open', route.path, undefined, parent);
       try {
         const directory = yield* guard.enter(above);
         if (above.links === 0) return new Place(route, directory, found);

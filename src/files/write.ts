@@ -8,11 +8,12 @@ import type { Guard } from '../guard/guard.js';
 import { Route } from '../guard/route.js';
 import type { Task } from '../native/task.js';
 import { checkedEncoding, encode } from '../text/form.js';
+import { parentOf } from '../tree/entry.js';
 import { type ContentOrFile, eachChunk, toSource } from './content.js';
 import { Draft } from './draft.js';
 import { sweepLeftovers } from './leftovers.js';
 import { inQueue, type LockOptions, withLock } from './lock.js';
-import { Place, parentOf, syncDirectory } from './place.js';
+import { Place, syncDirectory } from './place.js';
 import { addToHash, despiteReplacement, newHash, versionConflict, versionOf } from './version.js';
 
 /** Options of `root.write`. */
@@ -52,7 +53,7 @@ function checkSize(size: number, route: Route, { maxBytes }: WriteOptions): void
 
 /** Makes the missing directories above the end of `route`. A link on the way makes it stop short. */
 function* makeParents(guard: Guard, route: Route, durable: boolean): Task<void> {
-  let above = parentOf(route.clean);
+  let above = parentOf(route.clean) || '.';
   const made = yield* direct.mkdirs(guard, above).attempt();
   if (failed(made) && made.isLink) return;
   if (failed(made)) throw made.toError(route);

@@ -1,6 +1,8 @@
 // What a tree's ignore files ignore, decided as git would, without git and without the disk.
+
 import ignore, { type Ignore } from 'ignore';
 import { toBytes } from '../native/names.js';
+import { lastNameOf, parentOf } from '../tree/entry.js';
 
 /** The rules that hold in a directory: those of its own ignore file and of all above it. */
 interface Rules {
@@ -26,10 +28,6 @@ const ONE_BYTE = /\\[^/]|\[(?![!^]\])[^\][\\/]+\]/g;
 function asBytes(text: string | Buffer): string {
   if (typeof text !== 'string') return text.toString('latin1');
   return /[^\0-\x7f]/.test(text) ? toBytes(text).toString('latin1') : text;
-}
-
-function parentOf(path: string): string {
-  return path.slice(0, Math.max(path.lastIndexOf('/'), 0));
 }
 
 /** A rule of the ignore file in `directory`, as it would have to read at the top. */
@@ -119,7 +117,7 @@ export class IgnoreFiles {
   #ignores(path: string, isDirectory: boolean): boolean {
     const { isIgnored, rules, mayMatchAnyName } = this.#directory(parentOf(path));
     if (isIgnored) return true;
-    const name = path.slice(path.lastIndexOf('/') + 1);
+    const name = lastNameOf(path);
     if (!mayMatchAnyName && !rules.names.some((sieve) => sieve.test(name))) return false;
     return rules.matcher.ignores(isDirectory ? `${path}/` : path);
   }

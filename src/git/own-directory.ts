@@ -1,4 +1,5 @@
 // A git directory that rootguard wrote. git runs on no other, so it meets no foreign hook or setting.
+
 import { randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
 import { hasCode } from '../errors.js';
@@ -8,7 +9,7 @@ import type { Guard } from '../guard/guard.js';
 import { under } from '../guard/spelling.js';
 import { toBytes } from '../native/names.js';
 import { runAsync, type Task } from '../native/task.js';
-import { copyTree } from '../tree/duplicate.js';
+import { copyMissing } from '../tree/duplicate.js';
 import { inDirectory, joinPaths } from '../tree/entry.js';
 import type { Measured } from '../tree/hash.js';
 import { type ByteCounter, survey } from '../tree/survey.js';
@@ -24,20 +25,6 @@ export interface Workshop {
   scratch: Guard;
   /** Bounds and counts what is copied. */
   counter: ByteCounter;
-}
-
-/** As `copyTree`, but entries that `to` has already stay as they are. */
-export function* copyMissing(
-  from: Guard,
-  to: Guard,
-  entries: readonly Measured[],
-  counter: ByteCounter,
-): Task<void> {
-  const paths = new Set(entries.map(({ path }) => path));
-  for (const { path } of yield* survey(to, { keep: ({ path }) => paths.has(path) }))
-    paths.delete(path);
-  const missing = entries.filter(({ path }) => paths.has(path));
-  yield* copyTree(from, to, missing, counter);
 }
 
 export class OwnDirectory {

@@ -6,7 +6,7 @@ import { refusal, ruleRefusal } from '../guard/refusal.js';
 import { Scope } from '../guard/scope.js';
 import { under } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
-import { OWNER } from './entry.js';
+import { lastNameOf, OWNER, parentOf } from './entry.js';
 import type { TreeEntry } from './list.js';
 
 type Listed = Pick<TreeEntry, 'path' | 'type'>;
@@ -38,11 +38,10 @@ function checkPlaces(to: Guard, entries: readonly Listed[]): void {
   let parent = { path: '', scope: to.scope };
   let previous = parent;
   for (const { path } of entries) {
-    const slash = path.lastIndexOf('/');
-    const above = path.slice(0, Math.max(slash, 0));
+    const above = parentOf(path);
     if (above !== parent.path)
       parent = above === previous.path ? previous : { path: above, scope: to.scope.at(above) };
-    previous = { path, scope: parent.scope.child(path.slice(slash + 1)) };
+    previous = { path, scope: parent.scope.child(lastNameOf(path)) };
     if (!previous.scope.isWritable) throw ruleRefusal(previous.scope, call(path));
   }
 }
@@ -75,8 +74,7 @@ export function* copyEntries<T extends Listed>(
 
   const directories: { entry: T; mode: number }[] = [];
   const gone = new Set<string>();
-  const isInGone = ({ path }: T): boolean =>
-    gone.has(path.slice(0, Math.max(path.lastIndexOf('/'), 0)));
+  const isInGone = ({ path }: T): boolean => gone.has(parentOf(path));
   yield* direct.each(
     listed.filter(({ type }) => type === 'd'),
     ({ path }) => direct.stat(from, path, { directory: true }),

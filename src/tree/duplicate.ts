@@ -10,6 +10,7 @@ import { copyEntries } from './copy.js';
 import { makeLink } from './entry.js';
 import { type Measured, openListed } from './hash.js';
 import type { ByteCounter } from './survey.js';
+import { survey } from './survey.js';
 
 // A larger file is copied a chunk at a time, so that it can be counted and aborted.
 const LARGEST_BATCHED = 8 * 1024 * 1024;
@@ -82,4 +83,18 @@ export function* copyTree(
       }
     },
   });
+}
+
+/** As `copyTree`, but entries that `to` has already stay as they are. */
+export function* copyMissing(
+  from: Guard,
+  to: Guard,
+  entries: readonly Measured[],
+  counter: ByteCounter,
+): Task<void> {
+  const paths = new Set(entries.map(({ path }) => path));
+  for (const { path } of yield* survey(to, { keep: ({ path }) => paths.has(path) }))
+    paths.delete(path);
+  const missing = entries.filter(({ path }) => paths.has(path));
+  yield* copyTree(from, to, missing, counter);
 }

@@ -1,4 +1,4 @@
-// Calls on one entry of a tree. Its path is clean, and no link is followed along it.
+// Clean paths, and calls on the entry of a tree that one names. No link is followed along it.
 import { systemError } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
@@ -17,6 +17,31 @@ export const OWNER = 0o700;
 /** Joins clean paths, either of which may be "". */
 export function joinPaths(top: string, path: string): string {
   return top === '' || path === '' ? top + path : `${top}/${path}`;
+}
+
+/** The directory that a clean path lies in, which is "" for the top. */
+export function parentOf(path: string): string {
+  return path.slice(0, Math.max(path.lastIndexOf('/'), 0));
+}
+
+export function lastNameOf(path: string): string {
+  return path.slice(path.lastIndexOf('/') + 1);
+}
+
+/** The directories above clean paths, deepest first. */
+export function directoriesAbove(paths: Iterable<string>): string[] {
+  const found = new Set<string>();
+  for (const path of paths) {
+    for (let above = parentOf(path); above !== '' && !found.has(above); above = parentOf(above))
+      found.add(above);
+  }
+  return [...found].sort().reverse();
+}
+
+/** The nearest of `tops` that a clean path lies at or beneath. */
+export function topOf(tops: ReadonlySet<string>, path: string): string | undefined {
+  for (let at = path; at !== ''; at = parentOf(at)) if (tops.has(at)) return at;
+  return undefined;
 }
 
 /** Whether a clean path is `top` or lies beneath it. Every path lies beneath "". */

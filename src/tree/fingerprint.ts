@@ -1,31 +1,17 @@
-import { hasCode } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { toNative } from '../native/names.js';
 import type { Task } from '../native/task.js';
 import { inDirectory, reclaimAlong, typeAt } from './entry.js';
-import { measure } from './hash.js';
-import { listTree } from './list.js';
 import type { EntryFilter } from './survey.js';
+import { survey } from './survey.js';
 
 const { createHash } = process.getBuiltinModule('node:crypto');
 
 function* ofEntries(top: Guard, keep: EntryFilter | undefined): Task<string> {
-  const listed = yield* listTree(top, {
-    keep,
-    reclaim: true,
-    sameMount: true,
-    unlisted(_, error) {
-      if (!hasCode(error, 'EXDEV')) throw error;
-    },
-  });
   // This makes the files readable now, since doing so later would change their times.
-  const files = yield* measure(
-    top,
-    listed.filter(({ type }) => type !== 'd'),
-    true,
-  );
+  const files = (yield* survey(top, { keep, mount() {} })).filter(({ type }) => type !== 'd');
   const digest = createHash('sha256');
   yield* direct.each(
     files,

@@ -1,9 +1,9 @@
-import { posix } from 'node:path';
 import { hasCode } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import type { Guard } from '../guard/guard.js';
 import { change } from '../guard/metadata.js';
 import type { Task } from '../native/task.js';
+import { parentOf } from './entry.js';
 
 /**
  * Gives a new entry to the owner of its directory. Otherwise root, as in a container, would leave
@@ -11,7 +11,7 @@ import type { Task } from '../native/task.js';
  */
 export function* inheritOwner(top: Guard, path: string): Task<void> {
   if (process.geteuid?.() !== 0) return;
-  const { uid, gid } = yield* direct.stat(top, posix.dirname(path)).run();
+  const { uid, gid } = yield* direct.stat(top, parentOf(path)).run();
   if (uid === 0) return;
   try {
     yield* change(top, 'lchown', path, { uid, gid }, { noFollow: true });
@@ -27,11 +27,11 @@ export function* makeOwnedDirectories(
   path: string,
   modeOf: (path: string) => number = () => 0o777,
 ): Task<string[]> {
-  if (path === '.') return [];
+  if (path === '') return [];
   const made = yield* direct.mkdir(top, path, modeOf(path)).attempt();
   if (made?.code === 'EEXIST') return [];
   if (made?.code === 'ENOENT') {
-    const above = yield* makeOwnedDirectories(top, posix.dirname(path), modeOf);
+    const above = yield* makeOwnedDirectories(top, parentOf(path), modeOf);
     if (above.length > 0) return [...above, ...(yield* makeOwnedDirectories(top, path, modeOf))];
   }
   if (made) throw made.toError();

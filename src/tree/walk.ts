@@ -1,4 +1,5 @@
 // The one walk over a whole tree: the addon lists directories in batches, and the rules prune.
+
 import * as direct from '../guard/direct.js';
 import { type Failure, failed } from '../guard/failure.js';
 import type { Flags } from '../guard/flags.js';
@@ -8,7 +9,7 @@ import type { OpenFile } from '../guard/open-file.js';
 import type { Scope } from '../guard/scope.js';
 import { under } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
-import { reclaim } from './entry.js';
+import { parentOf, reclaim } from './entry.js';
 
 /** A directory of a tree. The top's path is "". */
 export interface Folder {
@@ -62,7 +63,7 @@ class Walk {
           level = yield* this.#listLevel(level);
         // A level lists the children of one directory next to each other.
         for (const folder of level) {
-          const above = folder.path.slice(0, folder.path.lastIndexOf('/'));
+          const above = parentOf(folder.path);
           const last = stretches.at(-1);
           if (last?.[0] === above) last[1].push(folder);
           else stretches.push([above, [folder]]);

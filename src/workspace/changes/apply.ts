@@ -1,10 +1,11 @@
 // Applying an editable input's changes to its source.
+
 import { mapLimit } from '../../concurrency.js';
 import { RootguardError } from '../../errors.js';
 import { writeAtomic } from '../../files/write.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { arrayOf, BOOLEAN, readOptions, STRING } from '../../options.js';
-import { isAtOrBeneath, joinPaths } from '../../tree/entry.js';
+import { isAtOrBeneath, joinPaths, topOf } from '../../tree/entry.js';
 import { byPath, type Leaf, openListed } from '../../tree/hash.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
@@ -13,7 +14,6 @@ import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
 import { stillChanging } from './changes.js';
 import { type Comparison, changesMode, type Difference } from './comparison.js';
-import { topOf } from './ignored.js';
 import { type Plan, planFor, type Step } from './plan.js';
 import { REVIEW_OPTIONS, Review, someOf } from './review.js';
 import type { Applied, ApplyOptions } from './types.js';

@@ -1,7 +1,7 @@
 // Changes that are never written to a source: a repository in any form, a link that leads out or
 // into one, and anything bound for the workspaces directory.
+
 import { hasCode } from '../../errors.js';
-import { directoriesAbove } from '../../files/place.js';
 import {
   isGitDirectoryPart,
   mayBeGitDirectory,
@@ -17,7 +17,13 @@ import { Route } from '../../guard/route.js';
 import type { Scope } from '../../guard/scope.js';
 import { parse } from '../../guard/spelling.js';
 import type { Task } from '../../native/task.js';
-import { inDirectory, joinPaths } from '../../tree/entry.js';
+import {
+  directoriesAbove,
+  inDirectory,
+  joinPaths,
+  lastNameOf,
+  parentOf,
+} from '../../tree/entry.js';
 import type { Leaf } from '../../tree/hash.js';
 import type { Baseline } from '../inputs/baseline.js';
 import type { SourceTree } from '../inputs/source.js';
@@ -72,11 +78,8 @@ function* destinationsOf(baseline: Baseline, source: SourceTree, path: string, t
 
 /** Whether a path lies in a git directory of the source, or would help to make one. */
 function* inGitDirectories(source: Guard, written: Entries, others: string[]) {
-  const above = directoriesAbove([
-    ...written.map(([path]) => path),
-    ...others.map((path) => `${path}/.`),
-  ]);
-  const directories = ['', ...above];
+  const above = directoriesAbove([...written.map(([path]) => path), ...others]);
+  const directories = [...new Set(['', ...above, ...others.filter((path) => path !== '.')])];
   const listings = yield* direct.attemptAll(directories.map((path) => direct.list(source, path)));
   const present = new Map<string, Entries>();
   for (const [i, listing] of listings.entries()) {
@@ -89,13 +92,9 @@ function* inGitDirectories(source: Guard, written: Entries, others: string[]) {
   }
   // Deletions are left aside, since an apply may be cut short before it comes to them.
   const planned = new Map([...present].map(([key, entries]) => [key, [...entries]]));
-  for (const [path, type] of [
-    ...written,
-    ...directoriesAbove(written.map(([each]) => each)).map((each) => [each, 'd']),
-  ] as Entries) {
-    const slash = path.lastIndexOf('/');
-    planned.get(plainName(path.slice(0, Math.max(slash, 0))))?.push([path.slice(slash + 1), type]);
-  }
+  const parents = directoriesAbove(written.map(([path]) => path)).map((path) => [path, 'd']);
+  for (const [path, type] of [...written, ...parents] as Entries)
+    planned.get(plainName(parentOf(path)))?.push([lastNameOf(path), type]);
   const among = (all: Map<string, Entries>): Set<string> =>
     new Set([...all].filter(([, entries]) => mayBeGitDirectory(entries)).map(([key]) => key));
   const [existing, coming] = [among(present), among(planned)];

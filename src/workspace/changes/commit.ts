@@ -1,4 +1,5 @@
 // Puts an editable input's changes on a new branch of its source's repository.
+
 import { createHash } from 'node:crypto';
 import { RootguardError } from '../../errors.js';
 import { BranchBuilder, type NewFile } from '../../git/branch.js';
@@ -12,7 +13,7 @@ import { toBytes } from '../../native/names.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { kind, readOptions, required, STRING } from '../../options.js';
 import { copyOne } from '../../tree/duplicate.js';
-import { inDirectory, joinPaths, makeLink } from '../../tree/entry.js';
+import { inDirectory, joinPaths, makeLink, topOf } from '../../tree/entry.js';
 import { inBatches, type Leaf, readBatch } from '../../tree/hash.js';
 import { hashTree } from '../../tree/survey.js';
 import { ignoredByGlobs } from '../inputs/ignore.js';
@@ -23,7 +24,6 @@ import { type RunDirectory, withStaging } from '../run/directory.js';
 import { Tracker } from '../run/tracker.js';
 import { stillChanging } from './changes.js';
 import { type Difference, differs, digestOfDifferences, gitMode } from './comparison.js';
-import { topOf } from './ignored.js';
 import { Replay } from './replay.js';
 import { cannot, REVIEW_OPTIONS, Review } from './review.js';
 import type { CommitOptions, Committed } from './types.js';

@@ -1,4 +1,5 @@
 // Looks over an editable input's copy, and sorts its entries into those that count and those that do not.
+
 import { DOT_GIT, IGNORE_FILE, isInDotGit } from '../../git/names.js';
 import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';
@@ -7,7 +8,7 @@ import type { Scope } from '../../guard/scope.js';
 import { isTemporary } from '../../guard/temporary.js';
 import { fromBytes } from '../../native/names.js';
 import type { Task } from '../../native/task.js';
-import { joinPaths } from '../../tree/entry.js';
+import { joinPaths, lastNameOf } from '../../tree/entry.js';
 import { nodeAt, type TreeNode } from '../../tree/snapshot.js';
 import type { EntryFilter } from '../../tree/survey.js';
 import { filterBeneath, type ViewFilter } from '../../tree/view.js';
@@ -83,7 +84,7 @@ function* filterOf(baseline: Baseline): Task<ViewFilter> {
     },
     judge(path, type) {
       const entry = { path, type };
-      const last = path.slice(path.lastIndexOf('/') + 1);
+      const last = lastNameOf(path);
       if (isTemporary(last)) return false;
       if (made.has(path)) return 'repository';
       if (isInDotGit(last) || (!isKnown(entry) && isIgnored(entry))) return 'ignored';

@@ -1,12 +1,12 @@
 // What has happened beneath the ignored paths of a copy since it was pinned.
-import { hasCode } from '../../errors.js';
-import { directoriesAbove } from '../../files/place.js';
+
 import type { Guard } from '../../guard/guard.js';
 import { isTemporary } from '../../guard/temporary.js';
 import type { Task } from '../../native/task.js';
-import { hashEntries, type Measured, measure } from '../../tree/hash.js';
-import { listTree } from '../../tree/list.js';
+import { directoriesAbove, lastNameOf, topOf } from '../../tree/entry.js';
+import { hashEntries, type Measured } from '../../tree/hash.js';
 import { stampsOf } from '../../tree/stamps.js';
+import { survey } from '../../tree/survey.js';
 import { hasSameContent } from '../inputs/pending.js';
 import type { IgnoredLeaf } from '../inputs/pin-record.js';
 import type { Tracker } from '../run/tracker.js';
@@ -14,13 +14,6 @@ import type { Tracker } from '../run/tracker.js';
 export interface IgnoredEntry extends Measured {
   /** The topmost ignored path at or above it. */
   top: string;
-}
-
-/** The one of `tops` that a path lies at or beneath. */
-export function topOf(tops: ReadonlySet<string>, path: string): string | undefined {
-  for (let end = path.length; end > 0; end = path.lastIndexOf('/', end - 1))
-    if (tops.has(path.slice(0, end))) return path.slice(0, end);
-  return undefined;
 }
 
 /** Lists what lies at or beneath `tops`, with the directories above them. A mount is left out. */
@@ -31,19 +24,14 @@ export function* listBeneath(
 ): Task<Measured[]> {
   if (tops.size === 0) return [];
   const above = new Set(directoriesAbove(tops));
-  const entries = yield* listTree(copy, {
-    reclaim: true,
-    sameMount: true,
+  return yield* survey(copy, {
+    mount() {},
     keep({ path }) {
       tracker.count();
       const isBeneath = above.has(path) || topOf(tops, path) !== undefined;
-      return isBeneath && !isTemporary(path.slice(path.lastIndexOf('/') + 1));
-    },
-    unlisted(_, error) {
-      if (!hasCode(error, 'EXDEV')) throw error;
+      return isBeneath && !isTemporary(lastNameOf(path));
     },
   });
-  return yield* measure(copy, entries, true);
 }
 
 /** The files and links beneath the ignored `tops`. */

@@ -1,7 +1,6 @@
-import { directoriesAbove } from '../../files/place.js';
 import { isInDotGit } from '../../git/names.js';
+import { directoriesAbove, topOf } from '../../tree/entry.js';
 import type { Comparison } from './comparison.js';
-import { topOf } from './ignored.js';
 
 export interface LeftOut {
   tops: ReadonlySet<string>;

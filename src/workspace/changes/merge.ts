@@ -1,14 +1,20 @@
 // Pins an input's source again, and carries what the agent has done over to the new copy.
+
 import { RootguardError } from '../../errors.js';
-import { directoriesAbove } from '../../files/place.js';
 import { DOT_GIT } from '../../git/names.js';
-import { copyMissing } from '../../git/own-directory.js';
 import * as direct from '../../guard/direct.js';
 import type { Guard } from '../../guard/guard.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { mergeLines } from '../../text/merge.js';
-import { copyOne } from '../../tree/duplicate.js';
-import { inDirectory, joinPaths, makeLink, typeAt } from '../../tree/entry.js';
+import { copyMissing, copyOne } from '../../tree/duplicate.js';
+import {
+  directoriesAbove,
+  inDirectory,
+  joinPaths,
+  makeLink,
+  topOf,
+  typeAt,
+} from '../../tree/entry.js';
 import type { Leaf } from '../../tree/hash.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
@@ -26,7 +32,7 @@ import { Tracker } from '../run/tracker.js';
 import type { Watch } from '../run/types.js';
 import { bytesAt, describerOf } from './changes.js';
 import { Comparison, changesMode, type Difference } from './comparison.js';
-import { listBeneath, topOf } from './ignored.js';
+import { listBeneath } from './ignored.js';
 import { withOwnCommits } from './own-commits.js';
 import { cannot, checkCopyIsThere, LARGEST_MERGED, SIDES } from './review.js';
 import type { Merged } from './types.js';

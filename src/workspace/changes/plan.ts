@@ -1,9 +1,10 @@
 // Compares changes with an input's source, before anything is written there.
+
 import { RootguardError } from '../../errors.js';
-import { directoriesAbove, parentOf } from '../../files/place.js';
 import { plainName } from '../../git/names.js';
 import type { Guard } from '../../guard/guard.js';
 import type { Task } from '../../native/task.js';
+import { directoriesAbove, parentOf } from '../../tree/entry.js';
 import { hashEntries, type Leaf, type Measured } from '../../tree/hash.js';
 import { survey } from '../../tree/survey.js';
 import { hasSameContent } from '../inputs/pending.js';

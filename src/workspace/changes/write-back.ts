@@ -1,15 +1,25 @@
 // Writes a plan to an input's source. All new contents are there before anything is deleted.
+
 import { mapLimit } from '../../concurrency.js';
 import { makeTemporary, type Temporary } from '../../files/leftovers.js';
 import { withLock } from '../../files/lock.js';
-import { directoriesAbove, parentOf, syncDirectory } from '../../files/place.js';
+import { syncDirectory } from '../../files/place.js';
 import { versionConflict } from '../../files/version.js';
 import { writeAtomic } from '../../files/write.js';
 import * as direct from '../../guard/direct.js';
 import type { Guard } from '../../guard/guard.js';
 import { temporaryName } from '../../guard/temporary.js';
 import { runAsync, type Task } from '../../native/task.js';
-import { inDirectory, isExecutable, joinPaths, makeLink, typeAt } from '../../tree/entry.js';
+import {
+  directoriesAbove,
+  inDirectory,
+  isExecutable,
+  joinPaths,
+  lastNameOf,
+  makeLink,
+  parentOf,
+  typeAt,
+} from '../../tree/entry.js';
 import type { Leaf } from '../../tree/hash.js';
 import { inheritOwner, makeOwnedDirectories } from '../../tree/owner.js';
 import { removeEmpty } from '../../tree/prune.js';
@@ -138,9 +148,7 @@ export class WriteBack {
     yield* inDirectory(this.source, parentOf(place), function* (parent) {
       const bytes = baseline.placeFor(after.sha256);
       const file = yield* direct.open(baseline.run.guard, bytes, { read: true }).run();
-      yield* file.closeAfter(
-        writeAtomic(parent, place.slice(place.lastIndexOf('/') + 1), file, options),
-      );
+      yield* file.closeAfter(writeAtomic(parent, lastNameOf(place), file, options));
     });
   }
 
@@ -152,7 +160,7 @@ export class WriteBack {
     if (after.target === undefined) {
       yield* this.#writeFile(place, after, found, forceMode);
     } else {
-      const draft = joinPaths(parentOf(place).replace(/^\.$/, ''), temporaryName());
+      const draft = joinPaths(parentOf(place), temporaryName());
       yield* this.#replace(step, draft, () => makeLink(this.source, draft, after.target as string));
     }
     if (!found || after.type === 'l') yield* this.#finish(place, after.type, after.mode);
@@ -186,7 +194,7 @@ export class WriteBack {
   *#replace({ place, found }: Step, draft?: string, makeDraft?: () => Task<void>): Task<void> {
     const { source } = this;
     if (!found && !draft) return;
-    const name = place.slice(place.lastIndexOf('/') + 1);
+    const name = lastNameOf(place);
     yield* inDirectory(source, parentOf(place), function* (parent) {
       yield* withLock(parent, {}, function* () {
         const [now] = yield* hashTree(parent, name, { foreign: true });

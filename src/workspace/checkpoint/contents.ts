@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isTemporary } from '../../guard/temporary.js';
 import type { Task } from '../../native/task.js';
+import { lastNameOf } from '../../tree/entry.js';
 import { type DirectoryNode, TreeEditor } from '../../tree/snapshot.js';
 import type { ViewFilter } from '../../tree/view.js';
 import { Comparison } from '../changes/comparison.js';
@@ -27,7 +28,7 @@ const BOOKKEEPING = [APPLIED, PINS];
 /** Whether a path is rootguard's own, and of use only in the directory that it lies in. */
 export function isLocalOnly(path: string): boolean {
   if (path === STATE || path === MANIFEST) return true;
-  if (isTemporary(path.slice(path.lastIndexOf('/') + 1))) return true;
+  if (isTemporary(lastNameOf(path))) return true;
   return path.startsWith('.rootguard/') && !BOOKKEEPING.includes(path.split('/', 2).join('/'));
 }
 

@@ -1,11 +1,12 @@
 // Restoring a checkpoint in place: what differs is planned, staged, committed and swapped in.
+
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { directoriesAbove } from '../../files/place.js';
 import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';
 import { fold } from '../../guard/pattern.js';
 import { runAsync, type Task } from '../../native/task.js';
+import { directoriesAbove } from '../../tree/entry.js';
 import { flushPaths } from '../../tree/flush.js';
 import { hashEntries, type Measured } from '../../tree/hash.js';
 import { discard } from '../../tree/remove.js';

@@ -1,11 +1,11 @@
 // Carrying out a restore. Its new files and its plan are staged in one folder, the record commits
 // it, and renames that can be run again after a crash put the files in place.
-import { directoriesAbove, parentOf } from '../../files/place.js';
+
 import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';
 import { settled, type Task } from '../../native/task.js';
-import { inDirectory, makeLink, typeAt } from '../../tree/entry.js';
+import { directoriesAbove, inDirectory, makeLink, parentOf, typeAt } from '../../tree/entry.js';
 import { flushPaths } from '../../tree/flush.js';
 import { hashEntries } from '../../tree/hash.js';
 import { discard } from '../../tree/remove.js';

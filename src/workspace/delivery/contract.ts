@@ -3,7 +3,6 @@
 import { mapLimit } from '../../concurrency.js';
 import { RootguardError } from '../../errors.js';
 import { mediaTypeOf } from '../../files/media.js';
-import { directoriesAbove } from '../../files/place.js';
 import { mkdirs } from '../../guard/entries.js';
 import { pathMatcher } from '../../guard/glob.js';
 import type { Guard } from '../../guard/guard.js';
@@ -11,7 +10,14 @@ import { isRefusal } from '../../guard/refusal.js';
 import { isTemporary } from '../../guard/temporary.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { copyOne } from '../../tree/duplicate.js';
-import { inDirectory, isExecutable, reclaimAlong, typeAt } from '../../tree/entry.js';
+import {
+  directoriesAbove,
+  inDirectory,
+  isExecutable,
+  lastNameOf,
+  reclaimAlong,
+  typeAt,
+} from '../../tree/entry.js';
 import { byPath, hashEntries, type Measured, measure } from '../../tree/hash.js';
 import { survey } from '../../tree/survey.js';
 import { scopeOf } from '../manifest/manifest.js';
@@ -54,7 +60,7 @@ export function* listOutputs(run: RunDirectory, tracker: Tracker): Task<Measured
       mount: (path) => mounts.add(path),
       keep({ path }) {
         tracker.count();
-        return !isTemporary(path.slice(path.lastIndexOf('/') + 1));
+        return !isTemporary(lastNameOf(path));
       },
     }),
   );

@@ -1,7 +1,9 @@
 // Answering an HTTP request for an artifact, as RFC 9110 and RFC 6266 describe.
+
 import { hasCode } from '../../errors.js';
 import { invalidOption, readOptions, STRING } from '../../options.js';
 import type { ByteRange } from '../../store/store.js';
+import { lastNameOf } from '../../tree/entry.js';
 import type { Context } from '../run/context.js';
 import { type Located, locate } from './artifacts.js';
 import { download } from './download.js';
@@ -92,7 +94,7 @@ async function respond(
   if (range) headers.set('content-range', `bytes ${start}-${end}/${size}`);
   headers.set('content-length', String(end + 1 - start));
   headers.set('content-type', RUNS_IN_PAGES.test(type) ? 'application/octet-stream' : type);
-  headers.set('content-disposition', attachment(filename || name.slice(name.lastIndexOf('/') + 1)));
+  headers.set('content-disposition', attachment(filename || lastNameOf(name)));
   const body =
     request.method === 'GET'
       ? await bodyOf(download(context, located, { start, end }), request.signal)

@@ -1,12 +1,12 @@
 // An input's baseline: its pin, which never changes, overlaid with what has been applied since.
+
 import { hasCode } from '../../errors.js';
-import { directoriesAbove } from '../../files/place.js';
 import { writeAtomic } from '../../files/write.js';
 import { isInDotGit } from '../../git/names.js';
 import { readFile } from '../../guard/contents.js';
 import { ifPresent } from '../../guard/failure.js';
 import { runAsync, settled, type Task } from '../../native/task.js';
-import { joinPaths } from '../../tree/entry.js';
+import { directoriesAbove, joinPaths } from '../../tree/entry.js';
 import type { Leaf } from '../../tree/hash.js';
 import { discard } from '../../tree/remove.js';
 import type { PinnedInput } from '../manifest/types.js';

@@ -1,7 +1,7 @@
 // Sorts a source's entries into those that are pinned, those that are ignored, and those that are
 // left behind. What is tracked and ignored in a repository is git's to say.
+
 import { hasCode } from '../../errors.js';
-import { directoriesAbove } from '../../files/place.js';
 import { DOT_GIT, IGNORE_FILE, isInDotGit } from '../../git/names.js';
 import type { Workshop } from '../../git/own-directory.js';
 import { textIn } from '../../git/reading.js';
@@ -10,7 +10,7 @@ import * as direct from '../../guard/direct.js';
 import type { Scope } from '../../guard/scope.js';
 import { under } from '../../guard/spelling.js';
 import { runAsync, settled, type Task } from '../../native/task.js';
-import { isAtOrBeneath, joinPaths } from '../../tree/entry.js';
+import { directoriesAbove, isAtOrBeneath, joinPaths } from '../../tree/entry.js';
 import { type Measured, measure } from '../../tree/hash.js';
 import { type LevelEntry, walkByLevel } from '../../tree/levels.js';
 import { Pace } from '../../tree/pace.js';

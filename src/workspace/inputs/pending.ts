@@ -2,12 +2,18 @@
 // tells which of those writes have landed.
 
 import { LOCK_FILE, withLock } from '../../files/lock.js';
-import { directoriesAbove, parentOf } from '../../files/place.js';
 import * as direct from '../../guard/direct.js';
 import type { Guard } from '../../guard/guard.js';
 import { isTemporary } from '../../guard/temporary.js';
 import type { Task } from '../../native/task.js';
-import { inDirectory, isExecutable, joinPaths } from '../../tree/entry.js';
+import {
+  directoriesAbove,
+  inDirectory,
+  isExecutable,
+  joinPaths,
+  lastNameOf,
+  parentOf,
+} from '../../tree/entry.js';
 import { hashEntries, type Leaf } from '../../tree/hash.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { sweep } from '../../tree/remove.js';
@@ -41,7 +47,7 @@ export function* landedOf(source: SourceTree, pending: Pending): Task<Pending['s
   const entries = yield* survey(guard, {
     foreign: true,
     keep({ path, type }) {
-      if (isTemporary(path.slice(path.lastIndexOf('/') + 1))) littered.add(parentOf(path));
+      if (isTemporary(lastNameOf(path))) littered.add(parentOf(path));
       return type === 'd' ? above.has(path) : places.has(path);
     },
   });

@@ -1,10 +1,11 @@
 // What a pin holds, checked against the hash in the manifest.
+
 import { createHash } from 'node:crypto';
 import { RootguardError } from '../../errors.js';
-import { parentOf } from '../../files/place.js';
 import { isInDotGit } from '../../git/names.js';
 import type { Task } from '../../native/task.js';
 import { nearest } from '../../options.js';
+import { parentOf } from '../../tree/entry.js';
 import { addToDigest, type Leaf } from '../../tree/hash.js';
 import { Pace } from '../../tree/pace.js';
 import { diffTrees, leavesOf, nodeAt, type TreeNode } from '../../tree/snapshot.js';
@@ -53,7 +54,7 @@ function* describe(pin: PinnedInput, tree: TreeNode | undefined): Task<[Pinned, 
     if (isGits) continue;
     leaves.set(leaf.path, leaf);
     if (leaf.type === 'l') links.push(leaf);
-    for (let at = parentOf(leaf.path); at !== '.' && !directories.has(at); at = parentOf(at))
+    for (let at = parentOf(leaf.path); at !== '' && !directories.has(at); at = parentOf(at))
       directories.add(at);
   }
   const sha256 = tree?.type === 'f' ? tree.sha256 : digest.digest('hex');
