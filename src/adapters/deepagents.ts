@@ -87,7 +87,11 @@ export function createBackend(
 
   async function execute(command: string): Promise<ExecuteResponse> {
     const transcript = new Transcript();
-    sandbox ??= ws.sandbox(sandboxOptions);
+    sandbox ??= ws.sandbox(sandboxOptions).catch((error) => {
+      // The next command tries again.
+      sandbox = undefined;
+      throw error;
+    });
     const { ended } = startScript(root, await sandbox, command, { timeout }, transcript.add);
     const { exitCode, timedOut } = await ended;
     if (timedOut) transcript.add(`\n[Killed after ${timeout / 1000} seconds.]`);

@@ -1,3 +1,5 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { AIMessage } from '@langchain/core/messages';
 import { fakeModel } from '@langchain/core/testing';
 import { createDeepAgent, FilesystemBackend } from 'deepagents';
@@ -152,4 +154,12 @@ test('a directory whose name a shell would read is never put into a script', asy
   const backend = createBackend((await startTask({}, "it's $(id)")).ws);
   expect((await backend.execute('ls /workspace')).output).toContain('use relative paths');
   expect((await backend.execute('cd work; pwd')).output).toBe('/workspace/work\n');
+});
+
+test('a sandbox that could not be opened is tried again for the next command', async () => {
+  const later = join(scratch(), 'later');
+  const backend = createBackend((await startTask()).ws, { read: [later] });
+  expect((await backend.execute('echo one')).output).toContain('does not exist');
+  mkdirSync(later);
+  expect(await backend.execute('echo two')).toMatchObject({ output: 'two\n', exitCode: 0 });
 });
