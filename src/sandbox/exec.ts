@@ -5,6 +5,7 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Command } from './child.js';
 import type { LimitName } from './limits/options.js';
 import { type CommandOptions, checkScript, type ScriptOptions } from './options.js';
+import { drained, HeadAndTail } from './output.js';
 
 /** How a script ended, and what it printed. */
 export interface ExecResult {
@@ -23,47 +24,16 @@ const DEFAULT_MAX_BUFFER = 2 ** 20;
 const STARTS_PER_TURN = 8;
 const TERMINAL_GRACE_MS = 2000;
 
-/** Keeps the start and the end of a stream, since errors and summaries come last. */
-class Capture {
-  readonly #half: number;
-  readonly #head: Buffer[] = [];
-  readonly #tail: Buffer[] = [];
-  #tailSize = 0;
-  #size = 0;
-
-  constructor(
-    readonly stream: Readable,
-    readonly limit: number,
-  ) {
-    this.#half = Math.ceil(limit / 2);
-    stream.on('data', this.#add);
-  }
-
-  readonly #add = (chunk: Buffer): void => {
-    const room = Math.max(this.#half - this.#size, 0);
-    this.#size += chunk.length;
-    if (room > 0) this.#head.push(chunk.subarray(0, room));
-    if (room >= chunk.length) return;
-    this.#tail.push(chunk.subarray(room));
-    this.#tailSize += chunk.length - room;
-    if (this.#tailSize <= 2 * this.#half) return;
-    const kept = Buffer.concat(this.#tail.splice(0)).subarray(this.#tailSize - this.#half);
-    this.#tail.push(kept);
-    this.#tailSize = kept.length;
+/** Gathers a stream until the function that it gives is called. */
+function capture(stream: Readable, limit: number): () => HeadAndTail {
+  const output = new HeadAndTail(limit);
+  stream.on('data', output.add);
+  return () => {
+    // What a background process prints later is dropped, and does not keep this process alive.
+    stream.off('data', output.add);
+    if (!stream.destroyed) (stream as Readable & { unref(): void }).unref();
+    return output;
   };
-
-  get isCut(): boolean {
-    return this.#size > this.limit;
-  }
-
-  /** What a background process prints later is dropped, and does not keep this process alive. */
-  finish(): string {
-    this.stream.off('data', this.#add);
-    if (!this.stream.destroyed) (this.stream as Readable & { unref(): void }).unref();
-    if (!this.isCut) return Buffer.concat([...this.#head, ...this.#tail]).toString();
-    const tail = Buffer.concat(this.#tail).subarray(this.#tailSize - (this.limit - this.#half));
-    return `${Buffer.concat(this.#head)}\n[${this.#size - this.limit} bytes left out]\n${tail}`;
-  }
 }
 
 let startsInTurn = 0;
@@ -91,24 +61,23 @@ export async function runScript(
   const child = spawn(shell, ['-c', '--', script], { ...options, killSignal, stdio });
   // A script need not read its input.
   child.stdin?.on('error', () => {}).end(input);
-  const out = new Capture(child.stdout as Readable, maxBuffer);
-  const err = new Capture(child.stderr as Readable, maxBuffer);
+  const finishOut = capture(child.stdout as Readable, maxBuffer);
+  const finishErr = capture(child.stderr as Readable, maxBuffer);
   const closed = new Promise((resolve) => child.once('close', resolve));
   const stop = (): unknown => child.kill(killSignal);
   signal?.addEventListener('abort', stop);
   await once(child, 'exit').finally(() => signal?.removeEventListener('abort', stop));
-  // A background process may hold the pipes open. All that the script wrote is in them by now, and
-  // the next whole turn of the event loop reads it. What a terminal shows is relayed, and comes later.
-  const drained = (): Promise<void> => setImmediate().then(() => setImmediate());
+  // What a terminal shows is relayed, and comes later than what a pipe holds.
   const relayed = (): Promise<void> => setTimeout(TERMINAL_GRACE_MS, undefined, { ref: false });
   await Promise.race([closed, options.tty ? relayed().then(drained) : drained()]);
-  const [stdout, stderr] = [out.finish(), err.finish()];
+  const [out, err] = [finishOut(), finishErr()];
+  const note = (lost: number): string => `${lost} bytes left out`;
   signal?.throwIfAborted();
   return {
     exitCode: child.exitCode,
     signal: child.signalCode,
-    stdout,
-    stderr,
+    stdout: out.text(note),
+    stderr: err.text(note),
     ...(child.limit && { limit: child.limit }),
     ...((out.isCut || err.isCut) && { truncated: true }),
   };

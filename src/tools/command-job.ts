@@ -1,5 +1,5 @@
 // One command of a model's, with the output that the model has yet to read.
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { drained, HeadAndTail } from '../sandbox/output.js';
 import type { Command, LimitName } from '../sandbox/types.js';
 
 const LIMITS: Record<LimitName, string> = {
@@ -7,31 +7,9 @@ const LIMITS: Record<LimitName, string> = {
   processes: 'started more processes than the limit allows',
   disk: 'used more disk than the limit allows; remove what is not needed',
 };
-// A pipe holds at most 1 MiB, and each turn of the event loop reads 64 KiB or more.
-const MOST_DRAINING_TURNS = 32;
 
-/** The start and the end of a stream of any length. */
-class HeadAndTail {
-  #head = Buffer.alloc(0);
-  #tail = Buffer.alloc(0);
-  size = 0;
-
-  constructor(readonly half: number) {}
-
-  add(chunk: Buffer): void {
-    this.size += chunk.length;
-    const room = this.half - this.#head.length;
-    if (room > 0) this.#head = Buffer.concat([this.#head, chunk.subarray(0, room)]);
-    this.#tail = Buffer.concat([this.#tail, chunk.subarray(room)]).subarray(-this.half);
-  }
-
-  toString(): string {
-    const lost = this.size - this.#head.length - this.#tail.length;
-    if (lost === 0) return Buffer.concat([this.#head, this.#tail]).toString();
-    const note = `Cut: ${lost} bytes left out here. To see all, send the output to a file under work/ and read that.`;
-    return `${this.#head}\n[${note}]\n${this.#tail}`;
-  }
-}
+const cutNote = (lost: number): string =>
+  `Cut: ${lost} bytes left out here. To see all, send the output to a file under work/ and read that.`;
 
 export class Job {
   /** How it ended, once it has. */
@@ -39,18 +17,16 @@ export class Job {
   /** Settles when the shell has exited and what it wrote has been read. */
   readonly ended: Promise<void>;
   #unread: HeadAndTail;
-  #received = 0;
   readonly #waiters = new Set<() => void>();
 
   constructor(
     readonly child: Command,
     maxOutput: number,
   ) {
-    this.#unread = new HeadAndTail(maxOutput >> 1);
+    this.#unread = new HeadAndTail(maxOutput);
     for (const stream of [child.stdout, child.stderr]) {
       // With an encoding, no character is split between two reads.
       stream?.setEncoding('utf8').on('data', (text: string) => {
-        this.#received++;
         // A process that the command left behind is still read, or its next write would kill it.
         if (this.ending !== undefined) return;
         this.#unread.add(Buffer.from(text));
@@ -64,22 +40,12 @@ export class Job {
         resolve(signal ? `Killed by ${signal}.` : `Exit code ${code}.`),
       );
     }).then(async (ending) => {
-      await this.#drain();
+      await drained();
+      for (const stream of [child.stdout, child.stderr])
+        (stream as { unref?(): void } | null)?.unref?.();
       this.ending = child.limit ? `Killed, because commands ${LIMITS[child.limit]}.` : ending;
       this.#wake();
     });
-  }
-
-  /** Reads what the pipes held at the exit. Processes that were left behind may keep them open. */
-  async #drain(): Promise<void> {
-    for (let turn = 0, seen = -1; turn < MOST_DRAINING_TURNS && seen !== this.#received; turn++) {
-      seen = this.#received;
-      // Only the second of these is sure to come after the loop has polled.
-      await nextTurn();
-      await nextTurn();
-    }
-    for (const stream of [this.child.stdout, this.child.stderr])
-      (stream as { unref?(): void } | null)?.unref?.();
   }
 
   #wake(): void {
@@ -109,8 +75,8 @@ export class Job {
 
   /** The output since the last call. */
   take(): string {
-    const text = this.#unread.toString();
-    this.#unread = new HeadAndTail(this.#unread.half);
+    const text = this.#unread.text(cutNote);
+    this.#unread = new HeadAndTail(this.#unread.limit);
     return text.replace(/\n$/, '');
   }
 
