@@ -93,3 +93,9 @@ export function untilAborted<T>(signal: AbortSignal | undefined, work: Promise<T
     work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 }
+
+/** Like Promise.all, but after a failure the others end before it is thrown. */
+export async function together<T extends readonly unknown[] | []>(work: T) {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}

@@ -82,3 +82,19 @@ export function systemError(which: number | string, call: Call, advice?: string)
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return codes.includes((error as { code?: string } | null | undefined)?.code ?? '');
 }
+
+/** Gives undefined if `work` fails with one of these codes. */
+export function unlessFails<T>(work: Promise<T>, ...codes: string[]): Promise<T | undefined> {
+  return work.catch((error) => {
+    if (hasCode(error, ...codes)) return undefined;
+    throw error;
+  });
+}
+
+const MOST_NAMED = 5;
+
+/** For a message: the first few of a list, and how many more it has. */
+export function someOf(items: readonly string[], separator = ', '): string {
+  const more = items.length > MOST_NAMED ? [`and ${items.length - MOST_NAMED} more`] : [];
+  return [...items.slice(0, MOST_NAMED), ...more].join(separator);
+}

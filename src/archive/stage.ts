@@ -68,9 +68,8 @@ export class Stage {
   }
 
   *#run(jobs: Job[], inOrder = false): Task<void> {
-    const calls = jobs.map(([, call]) => call);
-    const outcomes = yield* direct.attemptAll(calls, { inOrder });
-    for (const [i, [node]] of jobs.entries()) this.#check(node, outcomes[i]);
+    const check = ([node]: Job, outcome: unknown): unknown => this.#check(node, outcome);
+    yield* direct.each(jobs, ([, call]) => call, check, { inOrder });
   }
 
   /** Makes all that is waiting. */

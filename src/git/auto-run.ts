@@ -1,6 +1,6 @@
 // The files that git runs or obeys by itself, according to a repository's configuration.
 import { basename, dirname, join, resolve } from 'node:path';
-import { hasCode } from '../errors.js';
+import { unlessFails } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
@@ -26,18 +26,15 @@ async function stopsAlong(path: string, links = { left: MOST_LINKS }): Promise<s
   const parent = stops.pop() as string;
   const name = basename(path);
   const here = join(parent, name);
-  const target = await onDirectory(parent, (top) => targetOf(top, name)).catch((error) => {
-    if (!hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP')) throw error;
-  });
+  const reading = onDirectory(parent, (top) => targetOf(top, name));
+  const target = await unlessFails(reading, 'ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP');
   if (!target || links.left-- <= 0) return [...stops, here];
   return [...stops, here, ...(await stopsAlong(resolve(parent, target), links))];
 }
 
 async function linksIn(directory: string): Promise<string[]> {
   if (!realIfPresent(directory)) return [];
-  const entries = await entriesOf(directory).catch((error) => {
-    if (!hasCode(error, 'EACCES')) throw error;
-  });
+  const entries = await unlessFails(entriesOf(directory), 'EACCES');
   return entries?.flatMap(([name, type]) => (type === 'l' ? join(directory, name) : [])) ?? [];
 }
 

@@ -1,6 +1,6 @@
 // Makes a repository for a copy of a working tree. It is whole in itself, and of the original's
 // configuration it has only the harmless settings.
-import { hasCode } from '../errors.js';
+import { unlessFails } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import type { Guard } from '../guard/guard.js';
 import { under } from '../guard/spelling.js';
@@ -91,13 +91,9 @@ function* copyObjects(from: Guard, to: OwnDirectory): Task<boolean> {
 
 async function takeObjects(repository: Repository, to: OwnDirectory, tips: string[], all: boolean) {
   let isWhole = all;
-  try {
-    for (const path of repository.objectDirs ?? [])
-      isWhole &&= await onDirectory(path, (from) => copyObjects(from, to));
-  } catch (error) {
-    if (!hasCode(error, 'ENOENT')) throw error;
-    isWhole = false;
-  }
+  const copyFrom = (path: string) => onDirectory(path, (from) => copyObjects(from, to));
+  for (const path of repository.objectDirs ?? [])
+    isWhole &&= (await unlessFails(copyFrom(path), 'ENOENT')) ?? false;
   if (isWhole) return;
   await to.run(function* (top) {
     yield* discard(top, 'objects');

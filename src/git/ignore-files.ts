@@ -1,5 +1,4 @@
 // What a tree's ignore files ignore, decided as git would, without git and without the disk.
-
 import ignore, { type Ignore } from 'ignore';
 import { toBytes } from '../native/names.js';
 import { lastNameOf, parentOf } from '../tree/entry.js';

@@ -1,5 +1,4 @@
 // A git directory that rootguard wrote. git runs on no other, so it meets no foreign hook or setting.
-
 import { randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
 import { hasCode } from '../errors.js';

@@ -1,7 +1,7 @@
 // Reading the files of a repository that is not ours. Only a file that is not there counts as
 // absent: any other failure is an error, since an ignore file that is missed lets secrets in.
 import { basename, dirname } from 'node:path';
-import { hasCode } from '../errors.js';
+import { hasCode, unlessFails } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import { failed } from '../guard/failure.js';
 import { Guard } from '../guard/guard.js';
@@ -33,13 +33,9 @@ export async function onDirectory<T>(path: string, use: (top: Guard) => Task<T>)
 
 /** The entries of the directory at a real path, or none if it is a file. */
 export async function entriesOf(path: string): Promise<[name: string, type: string][]> {
-  try {
-    const { names, types } = await onDirectory(path, (top) => direct.list(top).run());
-    return names.map((name, i) => [name, types[i] as string]);
-  } catch (error) {
-    if (hasCode(error, 'ENOTDIR')) return [];
-    throw error;
-  }
+  const reading = onDirectory(path, (top) => direct.list(top).run());
+  const listing = await unlessFails(reading, 'ENOTDIR');
+  return listing?.names.map((name, i) => [name, listing.types[i] as string]) ?? [];
 }
 
 /** A link or a directory counts as no file, as it does for git's files in a working tree. */

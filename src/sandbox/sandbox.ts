@@ -54,16 +54,16 @@ export interface Site {
   record?: ((event: SandboxEvent) => void) | undefined;
 }
 
-/** @internal What a run's journal hears of its sandboxes. */
-type SandboxEvent =
+/** What a run's journal hears of its sandboxes. */
+export type SandboxEvent =
   | { type: 'network'; host: string; allowed: boolean }
   | {
       type: 'command';
       args: string[];
       startedAt: string;
       exitCode: number | null;
-      signal: NodeJS.Signals | null;
-      limit?: LimitName;
+      signal: string | null;
+      limit?: string | undefined;
     };
 
 /** A session, with what lasts as long as it does. */

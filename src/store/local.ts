@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { hasCode } from '../errors.js';
+import { unlessFails } from '../errors.js';
 import { withLock } from '../files/lock.js';
 import { readVersioned } from '../files/version.js';
 import { writeAtomic } from '../files/write.js';
@@ -77,25 +77,14 @@ export class LocalStore implements Store {
     ifVersion: string | null,
   ): Promise<string | undefined> {
     const path = `${id}/${RECORD}`;
-    try {
-      const written = await this.folder.run((store) =>
-        writeAtomic(store, path, text, { ifVersion }),
-      );
-      return written.version;
-    } catch (error) {
-      if (hasCode(error, 'version_conflict')) return undefined;
-      throw error;
-    }
+    const writing = this.folder.run((store) => writeAtomic(store, path, text, { ifVersion }));
+    return (await unlessFails(writing, 'version_conflict'))?.version;
   }
 
-  deleteRecord(id: string, ifVersion: string): Promise<void> {
-    return this.folder.run(function* (store) {
-      yield* inRun(store, id, (run) => dropRecord(run, ifVersion));
-      try {
-        yield* ifPresent(removeDirectory(store, id));
-      } catch (error) {
-        if (!hasCode(error, 'ENOTEMPTY', 'EEXIST')) throw error;
-      }
+  async deleteRecord(id: string, ifVersion: string): Promise<void> {
+    await this.folder.use(async (store) => {
+      await store.async(inRun(store, id, (run) => dropRecord(run, ifVersion)));
+      await unlessFails(store.async(ifPresent(removeDirectory(store, id))), 'ENOTEMPTY', 'EEXIST');
     });
   }
 

@@ -14,7 +14,8 @@ const BYTES_PER_LINE = 52;
 // A length, five digits for every four bytes, and a newline.
 const LINE_LENGTH = 67;
 
-function objectId(bytes: Buffer | null, format: ObjectFormat): string {
+/** The id of a blob with these bytes, or git's id for none. */
+export function objectId(bytes: Buffer | null, format: ObjectFormat): string {
   if (!bytes) return '0'.repeat(format === 'sha1' ? 40 : 64);
   return createHash(format).update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
 }

@@ -1,4 +1,5 @@
 // Keeping a result within its limit, and saying how to get the rest.
+import { someOf } from '../errors.js';
 
 const LINES_PER_BLOCK = 128;
 const NEEDS_QUOTES = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]/u;
@@ -71,11 +72,6 @@ export function paged<T>(
     ? `Cut after ${next} of ${items.length} entries. For more, repeat the call with offset: ${next}.`
     : offset > 0 && offset >= items.length && `There are only ${items.length} entries.`;
   return { text: page.lines.join('\n'), note };
-}
-
-/** The first few of a list, and how many more it has. */
-export function someOf(items: readonly string[]): string {
-  return items.slice(0, 5).join(', ') + (items.length > 5 ? `, and ${items.length - 5} more` : '');
 }
 
 /** The note for entries that a search had to pass over, each given with its reason. */

@@ -2,6 +2,7 @@
 
 import { basename, dirname } from 'node:path';
 import { z } from 'zod';
+import { someOf } from '../errors.js';
 import { failed } from '../guard/failure.js';
 import type { Guard } from '../guard/guard.js';
 import { stat } from '../guard/metadata.js';
@@ -15,7 +16,7 @@ import { Pace } from '../tree/pace.js';
 import type { Directories, Place } from './directories.js';
 import { searchIn } from './finding.js';
 import { Matches } from './matches.js';
-import { printable, skippedNote, someOf, withNotes } from './output.js';
+import { printable, skippedNote, withNotes } from './output.js';
 import {
   anyOf,
   compileGlob,

@@ -21,18 +21,14 @@ export function* inheritOwner(top: Guard, path: string): Task<void> {
   }
 }
 
-/** Makes the missing directories of a clean path, each with the mode that `modeOf` gives. */
-export function* makeOwnedDirectories(
-  top: Guard,
-  path: string,
-  modeOf: (path: string) => number = () => 0o777,
-): Task<string[]> {
+/** Makes the missing directories of a clean path, and gives those that it made. */
+export function* makeOwnedDirectories(top: Guard, path: string): Task<string[]> {
   if (path === '') return [];
-  const made = yield* direct.mkdir(top, path, modeOf(path)).attempt();
+  const made = yield* direct.mkdir(top, path).attempt();
   if (made?.code === 'EEXIST') return [];
   if (made?.code === 'ENOENT') {
-    const above = yield* makeOwnedDirectories(top, parentOf(path), modeOf);
-    if (above.length > 0) return [...above, ...(yield* makeOwnedDirectories(top, path, modeOf))];
+    const above = yield* makeOwnedDirectories(top, parentOf(path));
+    if (above.length > 0) return [...above, ...(yield* makeOwnedDirectories(top, path))];
   }
   if (made) throw made.toError();
   yield* inheritOwner(top, path);

@@ -1,6 +1,6 @@
 import { hasCode, systemError } from '../errors.js';
 import * as direct from '../guard/direct.js';
-import { Failure, failed, orThrow } from '../guard/failure.js';
+import { Failure, failed, ifPresent, orThrow } from '../guard/failure.js';
 import { bitsOf } from '../guard/flags.js';
 import type { Guard } from '../guard/guard.js';
 import { lookUp } from '../guard/metadata.js';
@@ -127,9 +127,5 @@ function* removeAt(guard: Guard, route: Route, options: RemoveOptions): Task<voi
 
 /** Removes what lies at `path`, if anything, entering no link and no mount. */
 export function* discard(guard: Guard, path: string): Task<void> {
-  try {
-    yield* removeTree(guard, path, { sameMount: true, reclaim: true });
-  } catch (error) {
-    if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
-  }
+  yield* ifPresent(removeTree(guard, path, { sameMount: true, reclaim: true }));
 }

@@ -1,5 +1,4 @@
 // The one walk over a whole tree: the addon lists directories in batches, and the rules prune.
-
 import * as direct from '../guard/direct.js';
 import { type Failure, failed } from '../guard/failure.js';
 import type { Flags } from '../guard/flags.js';

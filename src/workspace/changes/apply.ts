@@ -1,5 +1,4 @@
 // Applying an editable input's changes to its source.
-
 import { mapLimit } from '../../concurrency.js';
 import { RootguardError } from '../../errors.js';
 import { writeAtomic } from '../../files/write.js';
@@ -15,7 +14,7 @@ import type { RunDirectory } from '../run/directory.js';
 import { stillChanging } from './changes.js';
 import { type Comparison, changesMode, type Difference } from './comparison.js';
 import { type Plan, planFor, type Step } from './plan.js';
-import { REVIEW_OPTIONS, Review, someOf } from './review.js';
+import { REVIEW_OPTIONS, Review, somePaths } from './review.js';
 import type { Applied, ApplyOptions } from './types.js';
 import { WriteBack } from './write-back.js';
 
@@ -112,7 +111,7 @@ export function applyChanges(
     const isChosen = only ? chooserOf(only, new Set(differences.map(shown))) : () => true;
     const chosen = [...differences.filter((each) => isChosen(shown(each))), ...named].sort(byPath);
     if (only && chosen.length === 0) {
-      const message = `The option "only" (${someOf(only)}) matches no change of "${name}". Its globs are anchored: "**/*.md" matches at any depth.`;
+      const message = `The option "only" (${somePaths(only)}) matches no change of "${name}". Its globs are anchored: "**/*.md" matches at any depth.`;
       throw new RootguardError('invalid_option', message, { key: 'only' });
     }
 

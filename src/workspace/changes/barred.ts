@@ -1,6 +1,5 @@
 // Changes that are never written to a source: a repository in any form, a link that leads out or
 // into one, and anything bound for the workspaces directory.
-
 import { hasCode } from '../../errors.js';
 import {
   isGitDirectoryPart,

@@ -98,12 +98,7 @@ function* diffOf({ comparison, differences, readBefore }: Shown): Task<string> {
     const old = before ? yield* readBefore(before) : null;
     const now = after ? yield* bytesAt(run, after, joinPaths(place, path)) : null;
     const modes = { before: before && gitMode(before), after: after && gitMode(after) };
-    // To git, a file that becomes a link is deleted and then added.
-    diff +=
-      before?.type === after?.type
-        ? unifiedDiff(shown, old, now, modes, format)
-        : unifiedDiff(shown, old, null, modes, format) +
-          unifiedDiff(shown, null, now, modes, format);
+    diff += unifiedDiff(shown, old, now, modes, format);
     signal?.throwIfAborted();
     if (differences.length > 1) yield* breathe();
   }

@@ -1,6 +1,4 @@
 // Puts an editable input's changes on a new branch of its source's repository.
-
-import { createHash } from 'node:crypto';
 import { RootguardError } from '../../errors.js';
 import { BranchBuilder, type NewFile } from '../../git/branch.js';
 import type { Blob } from '../../git/commits.js';
@@ -12,6 +10,7 @@ import * as direct from '../../guard/direct.js';
 import { toBytes } from '../../native/names.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { kind, readOptions, required, STRING } from '../../options.js';
+import { objectId } from '../../text/binary-patch.js';
 import { copyOne } from '../../tree/duplicate.js';
 import { inDirectory, joinPaths, makeLink, topOf } from '../../tree/entry.js';
 import { inBatches, type Leaf, readBatch } from '../../tree/hash.js';
@@ -77,13 +76,8 @@ class Committing {
       path: this.#inner(leaf.path),
       *write(top, path) {
         if (leaf.target !== undefined) return yield* makeLink(top, path, leaf.target);
-        yield* copyOne(
-          run.guard,
-          place,
-          top,
-          path,
-          new Tracker('check', { signal }, run.manifest, name),
-        );
+        const tracker = new Tracker('check', { signal }, run.manifest, name);
+        yield* copyOne(run.guard, place, top, path, tracker);
         yield* direct.chmod(top, path, gitMode(leaf) & 0o777).attempt();
         const [copy] = yield* hashTree(top, path);
         if (copy?.sha256 !== leaf.sha256) throw stillChanging(place);
@@ -96,9 +90,9 @@ class Committing {
     const { run, name } = this.review.comparison.baseline;
     const same = new Set<Leaf>();
     const compare = (leaf: Leaf, bytes: Buffer): void => {
-      const id = createHash(this.base.objectFormat).update(`blob ${bytes.length}\0`).update(bytes);
+      const id = objectId(bytes, this.base.objectFormat);
       const blob = files.get(leaf.path);
-      if (blob?.id === id.digest('hex') && blob.mode === gitMode(leaf).toString(8)) same.add(leaf);
+      if (blob?.id === id && blob.mode === gitMode(leaf).toString(8)) same.add(leaf);
     };
     for (const leaf of leaves) if (leaf.target !== undefined) compare(leaf, toBytes(leaf.target));
     yield* inDirectory(run.guard, `inputs/${name}`, function* (pin) {

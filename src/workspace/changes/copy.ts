@@ -1,5 +1,4 @@
 // Looks over an editable input's copy, and sorts its entries into those that count and those that do not.
-
 import { DOT_GIT, IGNORE_FILE, isInDotGit } from '../../git/names.js';
 import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';

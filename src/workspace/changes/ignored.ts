@@ -1,5 +1,4 @@
 // What has happened beneath the ignored paths of a copy since it was pinned.
-
 import type { Guard } from '../../guard/guard.js';
 import { isTemporary } from '../../guard/temporary.js';
 import type { Task } from '../../native/task.js';

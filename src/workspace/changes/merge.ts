@@ -1,5 +1,4 @@
 // Pins an input's source again, and carries what the agent has done over to the new copy.
-
 import { RootguardError } from '../../errors.js';
 import { DOT_GIT } from '../../git/names.js';
 import * as direct from '../../guard/direct.js';

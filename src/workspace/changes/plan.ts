@@ -1,5 +1,4 @@
 // Compares changes with an input's source, before anything is written there.
-
 import { RootguardError } from '../../errors.js';
 import { plainName } from '../../git/names.js';
 import type { Guard } from '../../guard/guard.js';
@@ -9,7 +8,7 @@ import { hashEntries, type Leaf, type Measured } from '../../tree/hash.js';
 import { survey } from '../../tree/survey.js';
 import { hasSameContent } from '../inputs/pending.js';
 import type { Difference } from './comparison.js';
-import { someOf } from './review.js';
+import { somePaths } from './review.js';
 
 /** A change, with its path in the source, and what is there now. */
 export interface Step extends Difference {
@@ -37,7 +36,7 @@ interface Conflict {
 }
 
 function conflictError(source: Guard, conflicts: Conflict[]): RootguardError {
-  const named = someOf(conflicts.map(({ path }) => path));
+  const named = somePaths(conflicts.map(({ path }) => path));
   const message = `${named} changed in ${source.path} as well, so nothing was applied. Merge first, or leave that out with "only".`;
   return new RootguardError('version_conflict', message, { ...conflicts[0], conflicts });
 }

@@ -1,5 +1,5 @@
 // What `apply` and `commit` both check before they write to a source.
-import { RootguardError } from '../../errors.js';
+import { RootguardError, someOf } from '../../errors.js';
 import { Git } from '../../git/program.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { BOOLEAN, SIGNAL, STRING } from '../../options.js';
@@ -21,18 +21,14 @@ export const REVIEW_OPTIONS = { ifDigest: STRING, sensitive: BOOLEAN, signal: SI
 export const SIDES = { ours: 'the run (rootguard)', theirs: 'the source (rootguard)' };
 /** Larger files are not merged line by line. */
 export const LARGEST_MERGED = 64 * 1024 * 1024;
-const MOST_NAMED = 5;
 
 export function cannot(verb: string, name: string, why: string): RootguardError {
   const message = `The input "${name}" cannot be ${verb}: ${why}.`;
   return new RootguardError('invalid_state', message, { input: name });
 }
 
-export function someOf(paths: readonly string[]): string {
-  const named = paths.slice(0, MOST_NAMED).map((path) => JSON.stringify(path));
-  return (
-    named.join(', ') + (paths.length > MOST_NAMED ? ` and ${paths.length - MOST_NAMED} more` : '')
-  );
+export function somePaths(paths: readonly string[]): string {
+  return someOf(paths.map((path) => JSON.stringify(path)));
 }
 
 export function* checkCopyIsThere({ baseline, place }: Comparison, verb: string): Task<void> {
@@ -119,7 +115,7 @@ export class Review {
       if (isMarked) paths.push(path || baseline.name);
     }
     if (paths.length === 0) return;
-    const message = `In ${place}, ${someOf(paths)} still has conflict markers, so nothing was written. Resolve them first.`;
+    const message = `In ${place}, ${somePaths(paths)} still has conflict markers, so nothing was written. Resolve them first.`;
     throw new RootguardError('version_conflict', message, { path: paths[0], paths });
   }
 }

@@ -1,5 +1,4 @@
 // Writes a plan to an input's source. All new contents are there before anything is deleted.
-
 import { mapLimit } from '../../concurrency.js';
 import { makeTemporary, type Temporary } from '../../files/leftovers.js';
 import { withLock } from '../../files/lock.js';

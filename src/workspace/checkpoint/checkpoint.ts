@@ -1,5 +1,7 @@
 // Storing a run as a layer over its last checkpoint, and pruning the oldest.
 import { isDeepStrictEqual } from 'node:util';
+import { together } from '../../concurrency.js';
+import { unlessFails } from '../../errors.js';
 import { runAsync, type Task } from '../../native/task.js';
 import type { Leaf } from '../../tree/hash.js';
 import { forEachPaced } from '../../tree/pace.js';
@@ -27,7 +29,7 @@ import {
   type StoredCheckpoint,
 } from '../run/record.js';
 import { Tracker } from '../run/tracker.js';
-import { dropLostPacks, foldBases, repack, unlessCorrupt } from './compact.js';
+import { dropLostPacks, foldBases, repack } from './compact.js';
 import { type Contents, snapshotRun } from './contents.js';
 import { History, histories, historyOf } from './history.js';
 import type { Layer } from './layer.js';
@@ -150,7 +152,7 @@ export async function checkpoint(
   const present = new Set(listed);
   const newest = claim.record?.checkpoint ?? undefined;
   const isThere = layersIn(newest).every(({ key }) => present.has(checkpointedAt(id, key)));
-  const loaded = isThere && (await unlessCorrupt(historyOf(context, run, newest, signal)));
+  const loaded = isThere && (await unlessFails(historyOf(context, run, newest, signal), 'corrupt'));
   const [history, last] = loaded ? [loaded, newest] : [new History(context, id), undefined];
 
   // The history runs ahead of the record from here on, so after a failure it is loaded again.
@@ -164,9 +166,8 @@ export async function checkpoint(
     const sending = sendContents(packer, history, tree, hasLostPacks)
       .then((sent) => upload(packer, history, last, sent, { ...options, key }))
       .finally(() => packer.finish());
-    const other = options.alongside?.();
-    await Promise.allSettled([sending, other]);
-    return { checkpoint: { ...(await sending), omitted }, ...(await other) };
+    const [stored, other] = await together([sending, options.alongside?.()]);
+    return { checkpoint: { ...stored, omitted }, ...other };
   });
   histories.set(run, history);
   // The checkpoint stands even if the objects that it replaced have to wait for a later sweep.

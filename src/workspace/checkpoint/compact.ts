@@ -1,5 +1,5 @@
 // Keeping the store in proportion to the checkpoints that are kept.
-import { hasCode } from '../../errors.js';
+import { unlessFails } from '../../errors.js';
 import { runAsync } from '../../native/task.js';
 import { forEachPaced } from '../../tree/pace.js';
 import { foldFrom } from '../run/folding.js';
@@ -8,15 +8,6 @@ import { checkpointedAt, type StoredLayer } from '../run/record.js';
 import { type Layer, readLayer } from './layer.js';
 import type { Packer } from './packer.js';
 import { largeBlob, type Packs } from './packs.js';
-
-export async function unlessCorrupt<T>(reading: Promise<T>): Promise<T | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if (hasCode(error, 'corrupt')) return undefined;
-    throw error;
-  }
-}
 
 /** Drops the packs that are not `present` and, with `readBack`, the damaged. True if any went. */
 export async function dropLostPacks(
@@ -30,7 +21,8 @@ export async function dropLostPacks(
     if (isWhole && readBack) {
       const large = largeBlob(pack);
       const reading = large ? drain(packs.stream(pack, large)) : packs.read(pack, () => true);
-      isWhole = (await unlessCorrupt(reading.then(() => true))) ?? false;
+      const read = reading.then(() => true);
+      isWhole = (await unlessFails(read, 'corrupt')) ?? false;
     }
     if (!isWhole) packs.drop(pack);
     hasDropped ||= !isWhole;
@@ -40,13 +32,14 @@ export async function dropLostPacks(
 
 /** Moves what is still used of wasteful packs into new ones. A damaged pack stays as it is. */
 export async function repack(packer: Packer): Promise<void> {
-  const { packs, tracker } = packer;
+  const { packs } = packer;
+  const { signal } = packer.tracker.watch;
   for (const pack of packs.takeWasteful()) {
     if (packer.made.includes(pack)) continue;
     const used = new Set(packs.inUse(pack).map(({ sha256 }) => sha256));
     const wanted = (sha256: string): boolean => used.has(sha256);
     const blobs =
-      used.size > 0 ? await unlessCorrupt(packs.read(pack, wanted, tracker.watch.signal)) : [];
+      used.size > 0 ? await unlessFails(packs.read(pack, wanted, signal), 'corrupt') : [];
     if (!blobs) continue;
     packs.drop(pack);
     for (const [sha256, bytes] of blobs) await packer.addBlob(sha256, Buffer.from(bytes));

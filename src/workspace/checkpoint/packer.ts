@@ -1,5 +1,6 @@
 // Uploading a checkpoint's objects.
 import { createHash, hash } from 'node:crypto';
+import { together } from '../../concurrency.js';
 import { runAsync } from '../../native/task.js';
 import { inBatches, type Leaf, openListed, readBatch } from '../../tree/hash.js';
 import { newKey } from '../manifest/manifest.js';
@@ -48,8 +49,7 @@ export class Packer {
 
   /** Waits until no upload is running, and throws the first failure. */
   async finish(): Promise<void> {
-    await Promise.allSettled(this.#uploads);
-    await Promise.all(this.#uploads);
+    await together(this.#uploads);
   }
 
   async addLayer(layer: Layer, key = newKey()): Promise<StoredLayer> {

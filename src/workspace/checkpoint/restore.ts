@@ -1,5 +1,4 @@
 // Restoring a checkpoint in place: what differs is planned, staged, committed and swapped in.
-
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import * as direct from '../../guard/direct.js';

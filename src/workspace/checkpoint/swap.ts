@@ -1,6 +1,5 @@
 // Carrying out a restore. Its new files and its plan are staged in one folder, the record commits
 // it, and renames that can be run again after a crash put the files in place.
-
 import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';

@@ -1,7 +1,7 @@
 // The output contract: which files may be delivered, and staging copies of those that pass.
 
 import { mapLimit } from '../../concurrency.js';
-import { RootguardError } from '../../errors.js';
+import { RootguardError, someOf } from '../../errors.js';
 import { mediaTypeOf } from '../../files/media.js';
 import { mkdirs } from '../../guard/entries.js';
 import { pathMatcher } from '../../guard/glob.js';
@@ -29,7 +29,7 @@ import type { Watch } from '../run/types.js';
 import { typeProblem } from './media.js';
 
 const COPIES_AT_ONCE = 8;
-const MOST_NAMED = 5;
+
 // No wildcard stands for these names.
 const ONLY_BY_NAME = /^\.(?:git$|env)/i;
 
@@ -42,11 +42,10 @@ interface Violation {
 function refuse(run: RunDirectory, violations: Violation[]): void {
   if (violations.length === 0) return;
   violations.sort((a, b) => byPath({ path: a.name }, { path: b.name }));
-  const said = violations
-    .slice(0, MOST_NAMED)
-    .map(({ name, problem }) => `${JSON.stringify(`outputs/${name}`)} ${problem}`);
-  if (violations.length > MOST_NAMED) said.push(`and ${violations.length - MOST_NAMED} more`);
-  const message = `Run "${run.id}" cannot deliver: ${said.join('; ')}.`;
+  const said = violations.map(
+    ({ name, problem }) => `${JSON.stringify(`outputs/${name}`)} ${problem}`,
+  );
+  const message = `Run "${run.id}" cannot deliver: ${someOf(said, '; ')}.`;
   throw new RootguardError('contract_violation', message, { violations });
 }
 

@@ -1,5 +1,4 @@
 // Answering an HTTP request for an artifact, as RFC 9110 and RFC 6266 describe.
-
 import { hasCode } from '../../errors.js';
 import { invalidOption, readOptions, STRING } from '../../options.js';
 import type { ByteRange } from '../../store/store.js';

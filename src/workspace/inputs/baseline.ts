@@ -1,5 +1,4 @@
 // An input's baseline: its pin, which never changes, overlaid with what has been applied since.
-
 import { hasCode } from '../../errors.js';
 import { writeAtomic } from '../../files/write.js';
 import { isInDotGit } from '../../git/names.js';

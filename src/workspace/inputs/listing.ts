@@ -1,6 +1,5 @@
 // Sorts a source's entries into those that are pinned, those that are ignored, and those that are
 // left behind. What is tracked and ignored in a repository is git's to say.
-
 import { hasCode } from '../../errors.js';
 import { DOT_GIT, IGNORE_FILE, isInDotGit } from '../../git/names.js';
 import type { Workshop } from '../../git/own-directory.js';
@@ -24,7 +23,6 @@ import type { SourceRepositories } from './repositories.js';
 import { admittedBy } from './source.js';
 import { virtualenvsAmong } from './virtualenv.js';
 
-const ASKED_AT_ONCE = 2048;
 const R_OK = 4;
 const X_OK = 1;
 
@@ -117,13 +115,11 @@ export class SourceListing {
   *#readable(entries: LevelEntry[]): Task<LevelEntry[]> {
     const { guard } = this.repositories.source;
     const readable: LevelEntry[] = [];
-    for (let at = 0; at < entries.length; at += ASKED_AT_ONCE) {
-      const some = entries.slice(at, at + ASKED_AT_ONCE);
-      const outcomes = yield* direct.attemptAll(
-        some.map(({ path, type }) => direct.access(guard, path, type === 'd' ? R_OK | X_OK : R_OK)),
-      );
-      readable.push(...some.filter((_, i) => !hasCode(outcomes[i], 'EACCES', 'EPERM')));
-    }
+    yield* direct.each(
+      entries,
+      ({ path, type }) => direct.access(guard, path, type === 'd' ? R_OK | X_OK : R_OK),
+      (entry, outcome) => hasCode(outcome, 'EACCES', 'EPERM') || readable.push(entry),
+    );
     return readable;
   }
 

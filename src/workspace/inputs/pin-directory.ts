@@ -1,5 +1,6 @@
 // Pinning a directory: its files, a repository for each of the source's, and the record of both.
 import { posix, resolve } from 'node:path';
+import { together } from '../../concurrency.js';
 import { clone, cloneShared } from '../../git/clone.js';
 import { DOT_GIT } from '../../git/names.js';
 import type { Workshop } from '../../git/own-directory.js';
@@ -45,12 +46,6 @@ export interface PinnedTree {
   /** The ignored files and links that the editable copy was given. */
   ignored: Leaf[];
   record: PinRecord;
-}
-
-/** Like Promise.all, but after a failure the others end before it is thrown. */
-async function together<T extends readonly unknown[] | []>(work: T) {
-  await Promise.allSettled(work);
-  return Promise.all(work);
 }
 
 /** Gives the pin's files and links. `again` is for bytes that `tracker` has counted already. */

@@ -1,5 +1,4 @@
 // What a pin holds, checked against the hash in the manifest.
-
 import { createHash } from 'node:crypto';
 import { RootguardError } from '../../errors.js';
 import { isInDotGit } from '../../git/names.js';

@@ -1,6 +1,6 @@
 // Recording a run's events. They are appended to files in the run's directory, in batches when many
 // come at once, and go to the store with the next checkpoint or the delivery.
-import { Queue } from '../../concurrency.js';
+import { Queue, together } from '../../concurrency.js';
 import { writeAtomic } from '../../files/write.js';
 import * as direct from '../../guard/direct.js';
 import { failed, ifPresent } from '../../guard/failure.js';
@@ -169,8 +169,7 @@ export class Journal {
     try {
       written = await publish(writer, async (put) => {
         const both = [upload(put), appendStored(context, id, record?.journal, all, put)] as const;
-        await Promise.allSettled(both);
-        const [change, stored] = await Promise.all(both);
+        const [change, stored] = await together(both);
         return (base) => ({
           ...(typeof change === 'function' ? change(base) : change),
           journal: { ...stored, taken },

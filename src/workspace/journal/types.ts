@@ -1,5 +1,6 @@
 // The public types of a run's journal.
 import type { RefusalReason } from '../../guard/refusal.js';
+import type { SandboxEvent } from '../../sandbox/sandbox.js';
 import type { Status } from '../run/types.js';
 
 /** What happened. Paths are relative to the run's directory, except as a refused call spelt them. */
@@ -17,15 +18,7 @@ export type Happening =
       reason: RefusalReason;
       rule?: string | undefined;
     }
-  | {
-      type: 'command';
-      args: string[];
-      exitCode: number | null;
-      signal: string | null;
-      limit?: string | undefined;
-      startedAt: string;
-    }
-  | { type: 'network'; host: string; allowed: boolean };
+  | SandboxEvent;
 
 /** One entry of a run's journal. */
 export type RunEvent = Happening & {

@@ -1,6 +1,6 @@
 // The one description of a manifest: a JSON Schema, and a check of a value against it.
 import { RootguardError } from '../../errors.js';
-import { nearest } from '../../options.js';
+import { checkOptions } from '../../options.js';
 import { DURATION } from '../../store/duration.js';
 
 /** The part of JSON Schema that is used here. `title` completes "must be …". */
@@ -168,13 +168,6 @@ export function invalidManifest(key: string, fault: string): RootguardError {
   return new RootguardError('invalid_manifest', `${subject} ${fault}.`, { key });
 }
 
-function unknownKey(at: string, key: string, known: readonly string[]): RootguardError {
-  const where = at === '' ? 'The manifest' : `The manifest's ${JSON.stringify(at)}`;
-  const suggestion = nearest(key, known);
-  const message = `${where} has no option ${JSON.stringify(key)}. Did you mean "${suggestion}"?`;
-  return new RootguardError('invalid_manifest', message, { key, suggestion });
-}
-
 function hasType(type: Schema['type'], value: unknown): boolean {
   if (type === 'array') return Array.isArray(value);
   if (type === 'integer') return Number.isSafeInteger(value);
@@ -208,12 +201,13 @@ export function check(schema: Schema, value: unknown, at = ''): void {
   const chosen = schema.anyOf?.find((each) => fits(each, value));
   if (chosen) check(chosen, value, at);
   if (schema.type !== 'object') return;
+  const where = at === '' ? 'The manifest' : `The manifest's ${JSON.stringify(at)}`;
+  if (properties) checkOptions(value, Object.keys(properties), where, 'invalid_manifest');
   for (const [name, inner] of Object.entries(value as object)) {
     const key = at === '' ? name : `${at}.${name}`;
     if (propertyNames && !fits(propertyNames, name))
       throw invalidManifest(key, `has a bad name: it must be ${propertyNames.title}`);
     if (!properties) check(schema.additionalProperties as Schema, inner, key);
-    else if (!Object.hasOwn(properties, name)) throw unknownKey(at, name, Object.keys(properties));
     else if (inner !== undefined) check(properties[name] as Schema, inner, key);
   }
 }

@@ -5,6 +5,7 @@ import type { RunEvent } from '../journal/types.js';
 import { isId } from '../manifest/manifest.js';
 import type { Pin, PinnedManifest } from '../manifest/types.js';
 import { FORMAT, type Format, isoTime, parseStored } from './format.js';
+import type { Fingerprint } from './objects.js';
 import type { Status } from './types.js';
 
 export const STATUSES: readonly Status[] = [
@@ -35,10 +36,8 @@ export interface StoredDelivery {
 }
 
 /** The last name of an object's key, with its size and hash. */
-export interface StoredLayer {
+export interface StoredLayer extends Fingerprint {
   key: string;
-  size: number;
-  sha256: string;
 }
 
 /** A checkpoint that is kept: its layer, over all those before it. */
