@@ -2,9 +2,8 @@
 
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { hasCode } from '../errors.js';
+import { unlessFails } from '../errors.js';
 import { withLock } from '../files/lock.js';
-import { directoriesAbove } from '../files/place.js';
 import { readVersioned } from '../files/version.js';
 import { writeAtomic } from '../files/write.js';
 import { open } from '../guard/contents.js';
@@ -17,6 +16,7 @@ import { Route } from '../guard/route.js';
 import { isTemporary } from '../guard/temporary.js';
 import { within } from '../guard/within.js';
 import type { Task } from '../native/task.js';
+import { directoriesAbove } from '../tree/entry.js';
 import { listTree, type TreeEntry } from '../tree/list.js';
 import { removeEmpty, removeFiles } from '../tree/prune.js';
 import { removeDirectory } from '../tree/remove.js';
@@ -77,25 +77,14 @@ export class LocalStore implements Store {
     ifVersion: string | null,
   ): Promise<string | undefined> {
     const path = `${id}/${RECORD}`;
-    try {
-      const written = await this.folder.run((store) =>
-        writeAtomic(store, path, text, { ifVersion }),
-      );
-      return written.version;
-    } catch (error) {
-      if (hasCode(error, 'version_conflict')) return undefined;
-      throw error;
-    }
+    const writing = this.folder.run((store) => writeAtomic(store, path, text, { ifVersion }));
+    return (await unlessFails(writing, 'version_conflict'))?.version;
   }
 
-  deleteRecord(id: string, ifVersion: string): Promise<void> {
-    return this.folder.run(function* (store) {
-      yield* inRun(store, id, (run) => dropRecord(run, ifVersion));
-      try {
-        yield* ifPresent(removeDirectory(store, id));
-      } catch (error) {
-        if (!hasCode(error, 'ENOTEMPTY', 'EEXIST')) throw error;
-      }
+  async deleteRecord(id: string, ifVersion: string): Promise<void> {
+    await this.folder.use(async (store) => {
+      await store.async(inRun(store, id, (run) => dropRecord(run, ifVersion)));
+      await unlessFails(store.async(ifPresent(removeDirectory(store, id))), 'ENOTEMPTY', 'EEXIST');
     });
   }
 

@@ -4,7 +4,7 @@ import { RootguardError } from '../../errors.js';
 import { writeAtomic } from '../../files/write.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { arrayOf, BOOLEAN, readOptions, STRING } from '../../options.js';
-import { isAtOrBeneath, joinPaths } from '../../tree/entry.js';
+import { isAtOrBeneath, joinPaths, topOf } from '../../tree/entry.js';
 import { byPath, type Leaf, openListed } from '../../tree/hash.js';
 import { removeEmpty } from '../../tree/prune.js';
 import { discard } from '../../tree/remove.js';
@@ -13,9 +13,8 @@ import type { Claim } from '../run/claim.js';
 import type { RunDirectory } from '../run/directory.js';
 import { stillChanging } from './changes.js';
 import { type Comparison, changesMode, type Difference } from './comparison.js';
-import { topOf } from './ignored.js';
 import { type Plan, planFor, type Step } from './plan.js';
-import { REVIEW_OPTIONS, Review, someOf } from './review.js';
+import { REVIEW_OPTIONS, Review, somePaths } from './review.js';
 import type { Applied, ApplyOptions } from './types.js';
 import { WriteBack } from './write-back.js';
 
@@ -112,7 +111,7 @@ export function applyChanges(
     const isChosen = only ? chooserOf(only, new Set(differences.map(shown))) : () => true;
     const chosen = [...differences.filter((each) => isChosen(shown(each))), ...named].sort(byPath);
     if (only && chosen.length === 0) {
-      const message = `The option "only" (${someOf(only)}) matches no change of "${name}". Its globs are anchored: "**/*.md" matches at any depth.`;
+      const message = `The option "only" (${somePaths(only)}) matches no change of "${name}". Its globs are anchored: "**/*.md" matches at any depth.`;
       throw new RootguardError('invalid_option', message, { key: 'only' });
     }
 

@@ -1,9 +1,8 @@
 // The output contract: which files may be delivered, and staging copies of those that pass.
 
 import { mapLimit } from '../../concurrency.js';
-import { RootguardError } from '../../errors.js';
+import { RootguardError, someOf } from '../../errors.js';
 import { mediaTypeOf } from '../../files/media.js';
-import { directoriesAbove } from '../../files/place.js';
 import { mkdirs } from '../../guard/entries.js';
 import { pathMatcher } from '../../guard/glob.js';
 import type { Guard } from '../../guard/guard.js';
@@ -11,7 +10,14 @@ import { isRefusal } from '../../guard/refusal.js';
 import { isTemporary } from '../../guard/temporary.js';
 import { runAsync, type Task } from '../../native/task.js';
 import { copyOne } from '../../tree/duplicate.js';
-import { inDirectory, isExecutable, reclaimAlong, typeAt } from '../../tree/entry.js';
+import {
+  directoriesAbove,
+  inDirectory,
+  isExecutable,
+  lastNameOf,
+  reclaimAlong,
+  typeAt,
+} from '../../tree/entry.js';
 import { byPath, hashEntries, type Measured, measure } from '../../tree/hash.js';
 import { survey } from '../../tree/survey.js';
 import { scopeOf } from '../manifest/manifest.js';
@@ -23,7 +29,7 @@ import type { Watch } from '../run/types.js';
 import { typeProblem } from './media.js';
 
 const COPIES_AT_ONCE = 8;
-const MOST_NAMED = 5;
+
 // No wildcard stands for these names.
 const ONLY_BY_NAME = /^\.(?:git$|env)/i;
 
@@ -36,11 +42,10 @@ interface Violation {
 function refuse(run: RunDirectory, violations: Violation[]): void {
   if (violations.length === 0) return;
   violations.sort((a, b) => byPath({ path: a.name }, { path: b.name }));
-  const said = violations
-    .slice(0, MOST_NAMED)
-    .map(({ name, problem }) => `${JSON.stringify(`outputs/${name}`)} ${problem}`);
-  if (violations.length > MOST_NAMED) said.push(`and ${violations.length - MOST_NAMED} more`);
-  const message = `Run "${run.id}" cannot deliver: ${said.join('; ')}.`;
+  const said = violations.map(
+    ({ name, problem }) => `${JSON.stringify(`outputs/${name}`)} ${problem}`,
+  );
+  const message = `Run "${run.id}" cannot deliver: ${someOf(said, '; ')}.`;
   throw new RootguardError('contract_violation', message, { violations });
 }
 
@@ -54,7 +59,7 @@ export function* listOutputs(run: RunDirectory, tracker: Tracker): Task<Measured
       mount: (path) => mounts.add(path),
       keep({ path }) {
         tracker.count();
-        return !isTemporary(path.slice(path.lastIndexOf('/') + 1));
+        return !isTemporary(lastNameOf(path));
       },
     }),
   );
