@@ -13,7 +13,7 @@ system=$cache/debian-arm64
 if [ ! -d "$system/boot" ]; then
   packages=base-files,bash,dash,coreutils,findutils,grep,sed,mawk,util-linux,mount,procps,iproute2
   mmdebstrap --quiet --variant=extract --architectures=arm64 \
-    --include=$packages,git,python3,gcc,libc6-dev,libstdc++6,linux-image-arm64 \
+    --include=$packages,curl,git,python3,gcc,libc6-dev,libstdc++6,linux-image-arm64 \
     trixie "$system" "$(debian_mirror)"
   rm -rf "$system"/usr/{lib/modules,share/{doc,locale,man}} "$system/var/cache"
   ln -s gcc "$system/usr/bin/cc"

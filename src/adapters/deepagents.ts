@@ -21,6 +21,14 @@ export interface BackendOptions extends SandboxOptions {
   timeout?: number | undefined;
 }
 
+/** A backend, with the lifecycle that the framework's own sandboxes have. */
+export interface Backend extends SandboxBackendProtocolV2 {
+  /** False once the backend is closed or the run has stopped. */
+  readonly isRunning: boolean;
+  /** Ends its commands and refuses new ones. The run stays as it is. */
+  close(): Promise<void>;
+}
+
 type FileDataV2 = Extract<FileData, { mimeType: string }>;
 
 const LARGEST_SEARCHED = 64 * 1024 * 1024;
@@ -50,14 +58,12 @@ const SET_ASIDE = /^\/(?=(?:large_tool_results|conversation_history)(?:\/|$))/;
 const inside = (path: string): string => fromModel(path.replace(SET_ASIDE, 'work/.deepagents/'));
 
 /** The `backend` option of `createDeepAgent`. Its commands share a sandbox until the run stops. */
-export function createBackend(
-  ws: Workspace,
-  options: BackendOptions = {},
-): SandboxBackendProtocolV2 {
+export function createBackend(ws: Workspace, options: BackendOptions = {}): Backend {
   const { root } = ws;
   const fs = root.fs.promises;
   const { timeout = 120_000, ...sandboxOptions } = options;
   let sandbox: Promise<Sandbox> | undefined;
+  let isClosed = false;
 
   /** The framework wants a failure as a value, whose text it shows to the model. */
   const answer = <T>(work: () => Promise<T>): Promise<T | { error: string }> =>
@@ -86,6 +92,7 @@ export function createBackend(
   })();
 
   async function execute(command: string): Promise<ExecuteResponse> {
+    if (isClosed) throw new Error('The backend is closed.');
     const transcript = new Transcript();
     sandbox ??= ws.sandbox(sandboxOptions).catch((error) => {
       // The next command tries again.
@@ -129,6 +136,13 @@ export function createBackend(
   return {
     id: ws.id,
     supportsGrepIgnoreCase: true,
+    get isRunning() {
+      return !isClosed && ws.status === 'running';
+    },
+    async close() {
+      isClosed = true;
+      await (await sandbox?.catch(() => {}))?.close();
+    },
     execute: (command) =>
       hidingHost(root, () => execute(command)).catch((error) => ({
         output: error.message,
@@ -137,8 +151,12 @@ export function createBackend(
       })),
     ls: (path) =>
       answer(async () => {
-        const names = (await fs.readdir(inside(path))).sort();
-        return { files: await Promise.all(names.map((name) => describe(path, name))) };
+        // To the framework, a missing directory is an empty one.
+        const names = await fs.readdir(inside(path)).catch((error): string[] => {
+          if (error.code !== 'ENOENT') throw error;
+          return [];
+        });
+        return { files: await Promise.all(names.sort().map((name) => describe(path, name))) };
       }),
     glob: (pattern, path = TOP) => answer(async () => ({ files: await find([pattern], path) })),
     grep: (pattern, path, glob, maxCount, { ignoreCase = false } = {}) =>

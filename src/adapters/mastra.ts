@@ -1,4 +1,5 @@
 // rootguard/adapters/mastra: a workspace as the filesystem and the sandbox of a Mastra Workspace.
+import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import {
   type CommandResult,
@@ -43,6 +44,10 @@ const FAILURES: Record<string, Failure> = {
   ENOTEMPTY: DirectoryNotEmptyError,
 };
 
+/** Mastra wants an id for each instance, and a run can have several. */
+const idFor = (place: Root | Workspace): string =>
+  `rootguard-${'id' in place ? place.id : 'root'}-${randomUUID().slice(0, 8)}`;
+
 /** The `filesystem` option of Mastra's `Workspace`. */
 export function createFilesystem(place: Root | Workspace): WorkspaceFilesystem {
   const root = rootOf(place);
@@ -82,7 +87,7 @@ export function createFilesystem(place: Root | Workspace): WorkspaceFilesystem {
   }
 
   return {
-    id: `rootguard-${'id' in place ? place.id : 'root'}`,
+    id: idFor(place),
     name: 'rootguard',
     provider: 'rootguard',
     status: 'ready',
@@ -258,7 +263,7 @@ class RunSandbox extends MastraSandbox {
     readonly options: SandboxOptions | undefined,
   ) {
     super({ name: 'rootguard', processes: new Processes(), workingDirectory: TOP });
-    this.id = `rootguard-${ws.id}`;
+    this.id = idFor(ws);
   }
 
   override async start(): Promise<void> {

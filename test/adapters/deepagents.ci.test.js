@@ -163,3 +163,22 @@ test('a sandbox that could not be opened is tried again for the next command', a
   mkdirSync(later);
   expect(await backend.execute('echo two')).toMatchObject({ output: 'two\n', exitCode: 0 });
 });
+
+test('a missing directory lists as empty, and a refused one says why', async () => {
+  const backend = createBackend((await startTask()).ws);
+  expect(await backend.ls('/workspace/work/none')).toEqual({ files: [] });
+  expect((await backend.ls('/workspace/../none')).error).toContain('outside');
+});
+
+test('closing a backend ends its commands and leaves the run', async () => {
+  const { ws, fs } = await startTask();
+  const [backend, other] = [createBackend(ws), createBackend(ws)];
+  const sleeping = backend.execute('touch work/started; sleep 600');
+  await expect.poll(() => fs.existsSync('work/started'), { timeout: 30_000 }).toBe(true);
+  await backend.close();
+  expect((await sleeping).exitCode).not.toBe(0);
+  expect((await backend.execute('true')).output).toContain('closed');
+  expect([backend.isRunning, other.isRunning]).toEqual([false, true]);
+  await ws.cancel();
+  expect(other.isRunning).toBe(false);
+});

@@ -120,3 +120,9 @@ test('the sandbox runs, times out, feeds and kills processes', async () => {
   expect(await sandbox.processes.kill(sleeper.pid)).toBe(true);
   expect((await sleeper.wait()).success).toBe(false);
 });
+
+test('no two filesystems or sandboxes share an id', async () => {
+  const { ws } = await startTask();
+  expect(createFilesystem(ws.root).id).not.toBe(createFilesystem(ws.root).id);
+  expect(createSandbox(ws).id).not.toBe(createSandbox(ws).id);
+});
