@@ -19,7 +19,8 @@ export interface Attendance {
   output: 1 | 2;
   /** Aborting it kills the command, and `attend` throws the reason. */
   stop?: AbortSignal;
-  started?(child: Command): void;
+  /** The command may clean up after a first signal. A second ends this process, and so it. */
+  passesSignals?: boolean;
 }
 
 export interface Ending {
@@ -27,7 +28,7 @@ export interface Ending {
   limit: LimitName | undefined;
 }
 
-export const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 function exitCodeOf(signal: NodeJS.Signals): number {
   return 128 + signals[signal];
@@ -107,16 +108,17 @@ function startOnStreams(sandbox: Sandbox, argv: string[], how: Attendance): Star
 export async function attend(sandbox: Sandbox, argv: string[], how: Attendance): Promise<Ending> {
   const { stop } = how;
   const close = (): Promise<void> => sandbox.close();
+  let child: Command | undefined;
   let finish: Started[1] | undefined;
   try {
     stop?.throwIfAborted();
     stop?.addEventListener('abort', close);
     clearStatus();
     const hasTerminal = how.interactive && isatty(0) && isatty(how.output);
-    const started = (hasTerminal ? startOnTerminal : startOnStreams)(sandbox, argv, how);
-    const [child] = started;
-    finish = started[1];
-    how.started?.(child);
+    // The command's output may bring a signal before the call that starts it has returned.
+    for (const signal of how.passesSignals ? STOP_SIGNALS : [])
+      process.once(signal, () => child?.kill(signal));
+    [child, finish] = (hasTerminal ? startOnTerminal : startOnStreams)(sandbox, argv, how);
     const [code, signal] = await once(child, 'exit');
     stop?.throwIfAborted();
     return { code: code ?? exitCodeOf(signal), limit: child.limit };

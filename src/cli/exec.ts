@@ -10,7 +10,7 @@ import {
   sandboxOptionsOf,
 } from './allowances.js';
 import type { Call } from './arguments.js';
-import { attend, STOP_SIGNALS } from './attend.js';
+import { attend } from './attend.js';
 import { usageError } from './exit.js';
 import { pathsOfProgram } from './program.js';
 import { RULES, rulesOf } from './rules.js';
@@ -40,10 +40,7 @@ async function exec(call: Call): Promise<number> {
       interactive: true,
       input: true,
       output: 1,
-      started(child) {
-        // The command may clean up after a first signal. A second ends this process, and so it.
-        for (const signal of STOP_SIGNALS) process.once(signal, () => child.kill(signal));
-      },
+      passesSignals: true,
     });
     if (limit) note(`rootguard: ${limitMessage(limit)}`);
     if (code !== 0 || limit) note(...refused.lines());
