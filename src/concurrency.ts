@@ -1,5 +1,4 @@
 // Running asynchronous work one after another, or a few at once.
-import { settled, type Task } from './native/task.js';
 
 /** Runs work in the order of asking, whether or not earlier work failed. */
 export class Queue {
@@ -11,7 +10,8 @@ export class Queue {
     return this.#end === undefined;
   }
 
-  #join(): { ahead: Promise<void> | undefined; leave(): void } {
+  /** Takes a place. The caller waits for `ahead`, if there is any, and must `leave` in the end. */
+  join(): { ahead: Promise<void> | undefined; leave(): void } {
     const ahead = this.#end;
     let resolve: () => void;
     const end = new Promise<void>((done) => {
@@ -26,21 +26,10 @@ export class Queue {
   }
 
   async add<T>(work: () => Promise<T>): Promise<T> {
-    const { ahead, leave } = this.#join();
+    const { ahead, leave } = this.join();
     try {
       await ahead;
       return await work();
-    } finally {
-      leave();
-    }
-  }
-
-  /** `add` for a task. In an idle queue it starts at once, and under the sync driver it never waits. */
-  *run<T>(work: () => Task<T>): Task<T> {
-    const { ahead, leave } = this.#join();
-    try {
-      if (ahead) yield* settled(ahead);
-      return yield* work();
     } finally {
       leave();
     }

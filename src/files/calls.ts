@@ -12,8 +12,10 @@ import { readVersioned } from './version.js';
 import { type WriteOptions, writeAtomic } from './write.js';
 
 /** In Node `latin1` is one character for each byte, but in the library it is Windows-1252. */
-function asInNode<T extends string | undefined>(encoding: T): T | 'binary' {
-  return encoding?.toLowerCase() === 'latin1' ? 'binary' : encoding;
+function asInNode<T extends { encoding?: string | undefined }>(options: T): T {
+  return options.encoding?.toLowerCase() === 'latin1'
+    ? { ...options, encoding: 'binary' }
+    : options;
 }
 
 /** Whether Node can spell any bytes in this encoding, and lose none. */
@@ -39,10 +41,9 @@ export function* write(
   source: ContentOrFile,
   options: WriteOptions,
 ): Task<{ version: string }> {
-  const how = { ...options, encoding: asInNode(options.encoding) };
   // A version that `read` took from a look-alike belongs to that file.
   const exact = typeof options.ifVersion === 'string' ? yield* exactPath(guard, path) : path;
-  return { version: (yield* writeAtomic(guard, exact, source, how)).version };
+  return { version: (yield* writeAtomic(guard, exact, source, asInNode(options))).version };
 }
 
 export function edit(
@@ -51,8 +52,7 @@ export function edit(
   edits: readonly Edit[],
   options: EditOptions,
 ): Task<Edited> {
-  const how = { ...options, encoding: asInNode(options.encoding) };
   return orLookAlike(guard, path, (exact) =>
-    rewrite(guard, exact, (file) => applyEdits(file, edits), how),
+    rewrite(guard, exact, (file) => applyEdits(file, edits), asInNode(options)),
   );
 }

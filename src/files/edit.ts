@@ -124,7 +124,7 @@ export function* rewrite(
 ): Task<Edited> {
   const route = new Route(guard, 'write', 'open', path);
   const { version, before, after } = yield* inOrder(guard, route, (waited) =>
-    findAndRewrite(guard, route, change, { ...options, waited }),
+    findAndRewrite(guard, route, change, { waited, ...options }),
   );
   return {
     version,

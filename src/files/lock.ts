@@ -6,7 +6,7 @@ import { hasCode, RootguardError } from '../errors.js';
 import * as direct from '../guard/direct.js';
 import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
-import { now, sleep, type Task } from '../native/task.js';
+import { now, settled, sleep, type Task } from '../native/task.js';
 import { takeLockFile } from './lock-file.js';
 
 /** Stands in for a directory that cannot be locked itself. */
@@ -43,13 +43,16 @@ export function* inQueue<T>(
   const since = now() - waited;
   const queue = queues.get(key) ?? new TimedQueue();
   queues.set(key, queue);
+  const { ahead, leave } = queue.join();
   let hasTimedOut = false;
   try {
-    return yield* queue.run(() => work(now() - Math.max(since, queue.advancedAt), queue));
+    if (ahead) yield* settled(ahead);
+    return yield* work(now() - Math.max(since, queue.advancedAt), queue);
   } catch (error) {
     hasTimedOut = hasCode(error, 'lock_timeout');
     throw error;
   } finally {
+    leave();
     if (!hasTimedOut) queue.advancedAt = now();
     if (queue.isIdle) queues.delete(key);
   }

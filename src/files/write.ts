@@ -100,50 +100,48 @@ function* complete(draft: Draft, source: ContentOrFile, options: Replacing): Tas
   return filled;
 }
 
-function* replaceAt(place: Place, source: ContentOrFile, options: Replacing): Task<Written> {
-  const { ifVersion, durable = true } = options;
-  if (ifVersion !== undefined) {
-    const isCostly = durable || !Buffer.isBuffer(source);
-    const { found } = place;
-    if (ifVersion === null ? found : !found || (isCostly && found.size <= QUICK_TO_HASH))
-      yield* place.expect(ifVersion);
-  }
-  if (options.forceMode === undefined) yield* despiteReplacement(() => place.checkWritable());
-  yield* sweepLeftovers(place.directory);
-  const written = yield* Draft.with(place, options, (draft) => complete(draft, source, options));
-  if (durable) yield* syncDirectory(place.directory);
-  return written;
-}
-
 function* replace(
   guard: Guard,
   route: Route,
   source: ContentOrFile,
   options: Replacing,
 ): Task<Written> {
+  const { ifVersion, durable = true } = options;
+  if (Buffer.isBuffer(source)) checkSize(source.length, route, options);
   const place = yield* Place.find(guard, route, () => {
-    if (typeof options.ifVersion === 'string')
-      throw versionConflict(route.path, options.ifVersion, null);
+    if (typeof ifVersion === 'string') throw versionConflict(route.path, ifVersion, null);
     route.demandWrite();
-    return makeParents(guard, route, options.durable !== false);
+    return makeParents(guard, route, durable);
   });
   try {
-    return yield* replaceAt(place, source, options);
+    if (ifVersion !== undefined) {
+      const isCostly = durable || !Buffer.isBuffer(source);
+      const { found } = place;
+      if (ifVersion === null ? found : !found || (isCostly && found.size <= QUICK_TO_HASH))
+        yield* place.expect(ifVersion);
+    }
+    if (options.forceMode === undefined) yield* despiteReplacement(() => place.checkWritable());
+    yield* sweepLeftovers(place.directory);
+    const written = yield* Draft.with(place, options, (draft) => complete(draft, source, options));
+    if (durable) yield* syncDirectory(place.directory);
+    return written;
   } finally {
     place.directory.close();
   }
 }
 
 /** Text is encoded here, in its turn, since loading an encoding would let later writes overtake it. */
-function* replaceWithBytes(
+function* replaceWithText(
   guard: Guard,
   route: Route,
-  data: Buffer | string,
+  text: string,
   options: Replacing,
 ): Task<Written> {
-  const encoding = yield* checkedEncoding(options.encoding);
-  const bytes = encoding ? yield* encode(data as string, encoding, route.path) : (data as Buffer);
-  checkSize(bytes.length, route, options);
+  const bytes = yield* encode(
+    text,
+    (yield* checkedEncoding(options.encoding)) as string,
+    route.path,
+  );
   return yield* replace(guard, route, bytes, options);
 }
 
@@ -164,10 +162,10 @@ export function* writeAtomic(
   const route = new Route(guard, 'write', 'open', path);
   // A stream may take any time, so it is not queued, where it would hold up others.
   if (!Buffer.isBuffer(source)) return yield* replace(guard, route, source, options);
+  // On Node 20, a key that follows a spread makes every later use of the object slow.
   return yield* inOrder(guard, route, (waited) =>
-    replaceWithBytes(guard, route, options.encoding === undefined ? source : (data as string), {
-      ...options,
-      waited,
-    }),
+    options.encoding === undefined
+      ? replace(guard, route, source, { waited, ...options })
+      : replaceWithText(guard, route, data as string, { waited, ...options }),
   );
 }

@@ -15,7 +15,7 @@ import { type Listing, parseListing } from './listing.js';
 import { type Volume, volumeIn } from './metadata.js';
 import { OpenFile } from './open-file.js';
 import type { Witness } from './refusal.js';
-import { under } from './spelling.js';
+import { under, underClean } from './spelling.js';
 
 /** A Guard, or an OpenFile of a directory. */
 export interface Directory extends Witness {
@@ -25,6 +25,7 @@ export interface Directory extends Witness {
   readonly reading?: number;
 }
 
+/** One that takes no `records` is given none. */
 type Decode<T> = (result: Result, records: Records, index: number) => T;
 
 export interface EachOptions {
@@ -58,6 +59,10 @@ export class DirectCall<T> implements Call {
     return under(this.directory.path, this.name);
   }
 
+  get #readsRecord(): boolean {
+    return this.decode.length > 1;
+  }
+
   #outcome(result: Result, records: Records, index: number): T | Failure {
     return Failure.of(result, this) ?? this.decode(result, records, index);
   }
@@ -89,7 +94,7 @@ export class DirectCall<T> implements Call {
     for (let start = 0; start < items.length; start += size) {
       const calls = items.slice(start, start + size).map((item) => callFor(item));
       const requests = calls.map((call) => call.request);
-      const records = Records.sized(calls.length);
+      const records = Records.sized(calls.some((call) => call.#readsRecord) ? calls.length : 0);
       const results = yield* batch(requests, inOrder, records, takeLast);
       takeLast = () => {
         for (const [i, call] of calls.entries())
@@ -204,7 +209,7 @@ export function open(
   mode = 0o666,
 ): DirectCall<OpenFile> {
   const decode: Decode<OpenFile> = (result, records, index) =>
-    new OpenFile(result as Handle, under(directory.path, path), records.stats(index));
+    new OpenFile(result as Handle, underClean(directory.path, path || '.'), records.stats(index));
   const bits = bitsOf(flags) | (flags.write ? 0 : (directory.reading ?? 0));
   return define('open', 'open', directory, path, decode, bits, mode);
 }

@@ -15,7 +15,7 @@ import {
   type RootOptions,
 } from './rules.js';
 import { Scope } from './scope.js';
-import { isWindows, pathFrom, under, withSlashes } from './spelling.js';
+import { isWindows, pathFrom, under, underClean, withSlashes } from './spelling.js';
 import { RESERVED_NAMES } from './temporary.js';
 import { realPathOf } from './trusted.js';
 
@@ -157,7 +157,7 @@ export class Guard implements Origin {
     const handle = route.check<Handle>(
       yield* route.attempt(Op.open, bitsOf(flags) | Flag.Directory),
     );
-    const path = under(this.path, route.clean);
+    const path = underClean(this.path, route.clean);
     const entered = new Guard(
       handle,
       route.scope,

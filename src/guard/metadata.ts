@@ -11,7 +11,7 @@ import { Failure, failed, orThrow } from './failure.js';
 import { type AnyFlags, bitsOf, type Flags } from './flags.js';
 import type { Guard } from './guard.js';
 import { Route } from './route.js';
-import { under } from './spelling.js';
+import { under, underClean } from './spelling.js';
 
 const W_OK = 2;
 const VOLUME_FIELDS = [
@@ -124,7 +124,7 @@ export function readlink(guard: Guard, path: string): Task<string> {
 export function* realpath(guard: Guard, path: string, syscall = 'realpath'): Task<string> {
   const route = new Route(guard, 'read', syscall, path);
   route.check(yield* route.attempt(Op.access));
-  return under(guard.path, route.clean);
+  return underClean(guard.path, route.clean);
 }
 
 export function* statfs(guard: Guard, path: string): Task<Volume> {

@@ -15,7 +15,7 @@ import type { Task } from '../native/task.js';
 import { isProbe } from './probe.js';
 import { failure, refusal, ruleRefusal, type Witness } from './refusal.js';
 import type { Scope } from './scope.js';
-import { isClean, isSameAncestor, namesOf, parse, under } from './spelling.js';
+import { isClean, isSameAncestor, namesOf, parse, underClean } from './spelling.js';
 
 const MOST_LINKS = 40;
 const LONGEST_PATH = 256 * 1024;
@@ -245,7 +245,7 @@ export class Route implements Call {
   /** Tells the root's observer, if it has one, what a call has done to the entry. */
   report(what: 'changed' | 'opened'): void {
     const { observer, spellings } = this.origin;
-    if (this.need !== 'peek') observer?.[what]?.(under(spellings[0] as string, this.#clean));
+    if (this.need !== 'peek') observer?.[what]?.(underClean(spellings[0] as string, this.#clean));
   }
 
   get mayWrite(): boolean {

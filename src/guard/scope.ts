@@ -42,7 +42,7 @@ export class Scope {
   readonly isWritable: boolean;
   readonly #segments: readonly Segment[];
   readonly #family: Map<string, Scope>;
-  /** Names that matched a segment. */
+  /** Names that the prefilter did not clear. */
   readonly #children = new Map<string, Scope>();
   #prefilter: Prefilter | undefined;
   #unmatched: Scope | undefined;
@@ -111,9 +111,9 @@ export class Scope {
       const matched = this.#segments.filter(
         ({ test }, i) => candidates & (1 << i) && test.pattern.matches(name),
       );
-      if (matched.length === 0) return this.unmatched;
-      scope = this.#after(matched);
-      if (this.#children.size < MOST_REMEMBERED) this.#children.set(name, scope);
+      scope = matched.length === 0 ? this.unmatched : this.#after(matched);
+      if (this.#children.size === MOST_REMEMBERED) this.#children.clear();
+      this.#children.set(name, scope);
     }
     return scope;
   }

@@ -47,9 +47,15 @@ export function withSlashes(path: string): string {
   return isWindows ? path.replaceAll('\\', '/') : path;
 }
 
-/** The absolute path of a clean relative one. */
+/** Where `path` lies by its spelling, from the absolute `root`. */
 export function under(root: string, path: string): string {
   return resolve(root, path);
+}
+
+/** The same for a clean path, which needs no tidying. That takes `resolve` a microsecond. */
+export function underClean(root: string, path: string): string {
+  if (path === '.') return root;
+  return isWindows || root === '/' || path.endsWith('/.') ? resolve(root, path) : `${root}/${path}`;
 }
 
 /** The path of `absolute` from `directory`, by name alone, if it lies there or beneath. */

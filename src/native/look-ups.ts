@@ -25,9 +25,10 @@ let tripsThisTurn = 0;
 const spareRecords: Records[] = [];
 
 /** Whether a request only looks at a name, and so is brief and can be made in any order. */
-export function isLookUp([operation, , path]: Request): boolean {
+export function isLookUp(request: Request): boolean {
+  const operation = request[0];
   const looks = operation === Op.stat || operation === Op.access || operation === Op.readlink;
-  return (looks || operation === Op.list) && Boolean(path);
+  return (looks || operation === Op.list) && Boolean(request[2]);
 }
 
 /** Gives the result if it could be had without waiting; otherwise calls `resume` with it. */
