@@ -6,7 +6,9 @@ import { expect, test } from 'vitest';
 import { setUp } from '../support/scratch.js';
 import { describeTree, sh, TAR, UNZIP } from './reference.js';
 
-const TOP = fileURLToPath(new URL('../../.cache/archives/files', import.meta.url));
+const CACHE =
+  process.env.ROOTGUARD_CACHE ?? fileURLToPath(new URL('../../.cache', import.meta.url));
+const TOP = join(CACHE, 'archives/files');
 const archives = fs
   .readdirSync(TOP, { recursive: true })
   .filter((name) => fs.statSync(join(TOP, name)).isFile());
