@@ -12,4 +12,4 @@ export type {
   SpawnOptions,
 } from './options.js';
 export type { Network } from './proxy/hosts.js';
-export type { Sandbox } from './sandbox.js';
+export type { Sandbox, SandboxEvent } from './sandbox.js';
