@@ -6,11 +6,12 @@ import type { Guard } from '../guard/guard.js';
 import { under } from '../guard/spelling.js';
 import { fromBytes } from '../native/names.js';
 import type { Task } from '../native/task.js';
-import { joinPaths } from '../tree/entry.js';
-import type { Measured } from '../tree/hash.js';
+import { inDirectory, joinPaths } from '../tree/entry.js';
+import { measure } from '../tree/hash.js';
+import type { TreeEntry } from '../tree/list.js';
 import { discard } from '../tree/remove.js';
 import { DOT_GIT } from './names.js';
-import { listObjects } from './objects.js';
+import { listObjects, nameObjects } from './objects.js';
 import { OwnDirectory } from './own-directory.js';
 import type { Git } from './program.js';
 import { onDirectory } from './reading.js';
@@ -82,11 +83,15 @@ async function holds(repository: Repository, tips: string[], isWanted: (path: st
 
 /** Copies the object files, which a disk may do by sharing blocks. False if `git gc` moved any. */
 function* copyObjects(from: Guard, to: OwnDirectory): Task<boolean> {
-  const listed = yield* listObjects(from);
-  yield* to.copy(from, listed, 'objects');
-  const again = yield* listObjects(from);
-  const paths = (entries: Measured[]): string => entries.map(({ path }) => path).join();
-  return paths(listed) === paths(again);
+  // Measuring and copying pass over what has gone, so the bare names are what must have arrived.
+  const named = yield* nameObjects(from);
+  yield* to.copy(from, yield* measure(from, named), 'objects');
+  const arrived = yield* to.within((top) => inDirectory(top, 'objects', nameObjects));
+  const copied = new Set(arrived.map(({ path }) => path));
+  const paths = (entries: TreeEntry[]): string => entries.map(({ path }) => path).join();
+  return (
+    named.every(({ path }) => copied.has(path)) && paths(named) === paths(yield* nameObjects(from))
+  );
 }
 
 async function takeObjects(repository: Repository, to: OwnDirectory, tips: string[], all: boolean) {

@@ -2,7 +2,7 @@
 import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
 import type { Measured } from '../tree/hash.js';
-import { listTree } from '../tree/list.js';
+import { listTree, type TreeEntry } from '../tree/list.js';
 import { type EntryFilter, survey } from '../tree/survey.js';
 
 const OBJECT_FILE = /^(?:[\da-f]{2}(?:\/[\da-f]{38,62})?|pack(?:\/[^/.]+\.(?:pack|idx))?)$/;
@@ -14,6 +14,10 @@ const isObjectFile: EntryFilter = ({ path, type }) =>
 export function* hasPlainObjects(objects: Guard): Task<boolean> {
   const odd = yield* listTree(objects, { keep: ({ type }) => type !== 'f' });
   return odd.every(({ type }) => type === 'd');
+}
+
+export function nameObjects(objects: Guard): Task<TreeEntry[]> {
+  return listTree(objects, { keep: isObjectFile });
 }
 
 export function listObjects(objects: Guard): Task<Measured[]> {

@@ -140,6 +140,27 @@ describe.skipIf(isWindows)('the copy has a repository that is whole and clean', 
     ]);
   });
 
+  test('while its pack is replaced sooner than it can be looked at', async () => {
+    const from = twoCommits();
+    git(from, 'repack', '-adq');
+    const packs = join(from, '.git/objects/pack');
+    let name = fs.readdirSync(packs)[0].split('.')[0];
+    let turn = 0;
+    let timer;
+    // In every turn of the event loop, but never under the feet of git itself.
+    const repack = () => {
+      timer = setImmediate(repack);
+      if (process.getActiveResourcesInfo().includes('ProcessWrap')) return;
+      const next = `pack-${`${turn++}`.padStart(40, '0')}`;
+      for (const end of ['.pack', '.idx'])
+        fs.renameSync(join(packs, name + end), join(packs, next + end));
+      name = next;
+    };
+    repack();
+    const { copy } = await editing(from).finally(() => clearImmediate(timer));
+    expect(git(copy, 'rev-list', 'HEAD')).toBe(git(from, 'rev-list', 'HEAD'));
+  });
+
   test('while git gc runs in the source', async () => {
     const from = twoCommits();
     const script =
