@@ -8,7 +8,8 @@ import { hasSymlinks } from './platform.js';
 /** A fresh directory, removed when the test ends. */
 export function scratch(parent = process.env.ROOTGUARD_TEST_DIR ?? tmpdir()) {
   const dir = fs.realpathSync(fs.mkdtempSync(join(parent, 'rootguard-test-')));
-  onTestFinished(() => fs.rmSync(dir, { recursive: true, force: true }));
+  // Windows keeps the working directory of a process that is still ending.
+  onTestFinished(() => fs.rmSync(dir, { recursive: true, force: true, maxRetries: 5 }));
   return dir;
 }
 
