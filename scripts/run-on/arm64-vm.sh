@@ -2,7 +2,7 @@
 # Debian 13 for arm64 in an emulated machine: arm64-vm.sh [test files]
 #
 # The launcher's filter and broker depend on the processor's system calls, which only a kernel for
-# that processor can test. This is some thirty times slower than the host, so by default only the
+# that processor can test. This is far slower than the host, so by default only the
 # tests of confinement run. The whole system is the kernel's initial archive, and lives in memory.
 source "$(dirname "$0")/prepare.sh"
 [ $# -gt 0 ] || set -- test/sandbox test/workspace/commands-{confined,ending}.test.js

@@ -7,6 +7,7 @@ import type { Guard } from '../guard/guard.js';
 import type { OpenFile } from '../guard/open-file.js';
 import { under } from '../guard/spelling.js';
 import type { Task } from '../native/task.js';
+import { OWNER } from '../tree/entry.js';
 import { type Entry, type Take, tooLarge, unsafe } from './entry.js';
 import type { Node } from './plan.js';
 
@@ -14,7 +15,6 @@ import type { Node } from './plan.js';
 const ROOM = 4 * 1024 * 1024;
 const LARGEST_SMALL = 1024 * 1024;
 const MOST_WAITING = 2048;
-const OWNER = 0o700;
 
 type Job = [node: Node, call: direct.DirectCall<unknown>];
 

@@ -162,10 +162,11 @@ export function* writeAtomic(
   const route = new Route(guard, 'write', 'open', path);
   // A stream may take any time, so it is not queued, where it would hold up others.
   if (!Buffer.isBuffer(source)) return yield* replace(guard, route, source, options);
-  // On Node 20, a key that follows a spread makes every later use of the object slow.
-  return yield* inOrder(guard, route, (waited) =>
-    options.encoding === undefined
-      ? replace(guard, route, source, { waited, ...options })
-      : replaceWithText(guard, route, data as string, { waited, ...options }),
-  );
+  return yield* inOrder(guard, route, (waited) => {
+    // On Node 20, a key that follows a spread makes every later use of the object slow.
+    const how = { waited, ...options };
+    return options.encoding === undefined
+      ? replace(guard, route, source, how)
+      : replaceWithText(guard, route, data as string, how);
+  });
 }

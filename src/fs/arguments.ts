@@ -95,8 +95,8 @@ export function* unlessAborted<T>(signal: AbortSignal, task: Task<T>): Task<T> {
   return value;
 }
 
-export function toBoolean(value: unknown, name: string, fallback = false): boolean {
-  if (value === undefined) return fallback;
+export function toBoolean(value: unknown, name: string): boolean {
+  if (value === undefined) return false;
   if (typeof value !== 'boolean') throw wrongType(name, 'of type boolean', value);
   return value;
 }

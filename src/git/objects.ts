@@ -1,9 +1,9 @@
 // The files that hold a repository's objects: loose ones, and packs with their indexes.
 import type { Guard } from '../guard/guard.js';
 import type { Task } from '../native/task.js';
-import type { Measured } from '../tree/hash.js';
+import { type Measured, measure } from '../tree/hash.js';
 import { listTree, type TreeEntry } from '../tree/list.js';
-import { type EntryFilter, survey } from '../tree/survey.js';
+import type { EntryFilter } from '../tree/survey.js';
 
 const OBJECT_FILE = /^(?:[\da-f]{2}(?:\/[\da-f]{38,62})?|pack(?:\/[^/.]+\.(?:pack|idx))?)$/;
 
@@ -20,6 +20,6 @@ export function nameObjects(objects: Guard): Task<TreeEntry[]> {
   return listTree(objects, { keep: isObjectFile });
 }
 
-export function listObjects(objects: Guard): Task<Measured[]> {
-  return survey(objects, { keep: isObjectFile, foreign: true });
+export function* listObjects(objects: Guard): Task<Measured[]> {
+  return yield* measure(objects, yield* nameObjects(objects));
 }

@@ -4,7 +4,14 @@ import * as direct from '../../guard/direct.js';
 import { failed } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';
 import { settled, type Task } from '../../native/task.js';
-import { directoriesAbove, inDirectory, makeLink, parentOf, typeAt } from '../../tree/entry.js';
+import {
+  directoriesAbove,
+  inDirectory,
+  makeLink,
+  OWNER,
+  parentOf,
+  typeAt,
+} from '../../tree/entry.js';
 import { flushPaths } from '../../tree/flush.js';
 import { hashEntries } from '../../tree/hash.js';
 import { discard } from '../../tree/remove.js';
@@ -28,8 +35,6 @@ export interface Step {
 }
 
 type Numbered = Step & { old: string; new: string };
-
-const OWNER = 0o700;
 
 /** Makes the calls in order, and throws the first failure whose code is not `expected`. */
 function* runInOrder(calls: direct.DirectCall<void>[], ...expected: string[]): Task<void> {

@@ -11,7 +11,7 @@ import { mkdirs } from '../../guard/entries.js';
 import { ifPresent } from '../../guard/failure.js';
 import type { Guard } from '../../guard/guard.js';
 import { runAsync, type Task } from '../../native/task.js';
-import { reclaimAlong, typeAt } from '../../tree/entry.js';
+import { lastNameOf, reclaimAlong, typeAt } from '../../tree/entry.js';
 import { fingerprint } from '../../tree/fingerprint.js';
 import { flushTree } from '../../tree/flush.js';
 import { discard } from '../../tree/remove.js';
@@ -47,7 +47,7 @@ function move(run: Guard, from: string, to: string): Task<void> {
 }
 
 function oldPlaceOf(part: string): string {
-  return `${STAGED}/old-${part.replace(/.*\//, '')}`;
+  return `${STAGED}/old-${lastNameOf(part)}`;
 }
 
 function* rescue(run: Guard): Task<void> {
