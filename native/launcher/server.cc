@@ -91,7 +91,7 @@ class Server {
       if (ready[0].revents != 0 && !obey()) _exit(0);
     }
     if (!relay_.joinable()) return;
-    // The terminal's last output is still on its way, and ends when nothing holds the terminal.
+    // The terminal's last output is still on its way.
     endDescendants();
     relay_.join();
   }
@@ -157,7 +157,8 @@ class Server {
     if (!terminal.slave) return std::move(terminal.slave);
     std::vector<Fd>& streams = command.descriptors;
     relay_ =
-        posix::relayTerminal(terminal.master.get(), std::move(streams[0]), std::move(streams[1]));
+        posix::relayTerminal(terminal.master.get(),
+                             {std::move(streams[0]), std::move(streams[1]), std::move(streams[2])});
     if (!isSingle_) relay_.detach();
     for (int fd = 0; fd <= STDERR_FILENO; fd++) streams[fd] = duplicate(terminal.slave.get());
     return std::move(terminal.master);

@@ -76,7 +76,7 @@ class Arguments {
     return number;
   }
 
-  std::array<napi_value, 4> values_{};
+  std::array<napi_value, 5> values_{};
 };
 
 napi_value closeDescriptor(const Arguments& given) {
@@ -191,13 +191,12 @@ napi_value receive(const Arguments& given) {
 
 #endif
 
-// (columns, rows, input, output) → the master and the slave. The relay takes the two descriptors.
+// (columns, rows, input, output, control) → the master and the slave. The relay takes all three.
 napi_value openTerminal(const Arguments& given) {
-  Fd input(given.number(2));
-  Fd output(given.number(3));
+  posix::Relay ends{Fd(given.number(2)), Fd(given.number(3)), Fd(given.number(4))};
   posix::Terminal terminal = posix::openTerminal(given.number(0), given.number(1));
   if (!terminal.slave) return given.give(terminal.slave.failure());
-  posix::relayTerminal(terminal.master.get(), std::move(input), std::move(output)).detach();
+  posix::relayTerminal(terminal.master.get(), std::move(ends)).detach();
   return given.give({given.give(terminal.master.release()), given.give(terminal.slave.release())});
 }
 

@@ -27,29 +27,37 @@ void writeAll(int fd, const char* bytes, size_t size) {
   }
 }
 
-void relay(const Fd& master, Fd input, const Fd& output) {
+void relay(const Fd& master, Relay ends) {
   constexpr char kEndOfFile = 4;
+  // More than a terminal holds. A process that was left behind may go on writing for ever.
+  Status leftToShow = 1 << 18;
   std::array<char, 16384> bytes;
   std::string typed;
   const auto readFrom = [&](const Fd& fd) {
     return sys([&] { return read(fd.get(), bytes.data(), bytes.size()); });
   };
-  for (;;) {
-    std::array<pollfd, 2> ready{{
+  while (leftToShow > 0) {
+    std::array<pollfd, 3> ready{{
         {master.get(), static_cast<short>(typed.empty() ? POLLIN : POLLIN | POLLOUT), 0},
-        {typed.empty() ? input.get() : -1, POLLIN, 0},
+        {typed.empty() ? ends.input.get() : -1, POLLIN, 0},
+        {ends.control.get(), POLLIN, 0},
     }};
     if (sys([&] { return poll(ready.data(), ready.size(), -1); }) < 0) return;
+    const bool hasExited = ready[2].revents != 0;
     const Status shown = readFrom(master);
-    if (shown > 0) writeAll(output.get(), bytes.data(), shown);
-    if (shown <= 0 && shown != -EAGAIN) return;
+    if (shown > 0) writeAll(ends.output.get(), bytes.data(), shown);
+    if (shown <= 0 && (hasExited || shown != -EAGAIN)) return;
+    if (hasExited) {
+      leftToShow -= shown;
+      continue;
+    }
 
     if (ready[1].revents != 0) {
-      const Status got = readFrom(input);
+      const Status got = readFrom(ends.input);
       if (got > 0) typed.assign(bytes.data(), got);
       if (got <= 0 && got != -EAGAIN) {
         typed = kEndOfFile;
-        input = Fd(-EBADF);
+        ends.input = Fd(-EBADF);
       }
     }
     if (typed.empty()) continue;
@@ -87,9 +95,9 @@ Status resizeTerminal(int master, int columns, int rows) {
   return sys([&] { return ioctl(master, TIOCSWINSZ, &size); });
 }
 
-std::thread relayTerminal(int master, Fd input, Fd output) {
+std::thread relayTerminal(int master, Relay ends) {
   Fd own(sys([&] { return fcntl(master, F_DUPFD_CLOEXEC, 0); }));
-  return std::thread(relay, std::move(own), std::move(input), std::move(output));
+  return std::thread(relay, std::move(own), std::move(ends));
 }
 
 }  // namespace rootguard::posix

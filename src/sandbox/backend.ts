@@ -32,7 +32,7 @@ export interface Job {
   /** All of the environment, as `NAME=value`. */
   env: string[];
   terminal: TerminalSize | undefined;
-  /** By number. The session closes them. */
+  /** By number. The session closes them. With a terminal, 2 is its relay's control socket. */
   descriptors: (number | undefined)[];
 }
 

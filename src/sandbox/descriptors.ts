@@ -17,7 +17,7 @@ interface ProcessCalls {
   send(channel: number, body: Buffer, attached: number[]): number;
   receive(channel: number, waitMs: number): [body: Buffer, sender: number, fd: number] | number;
   // For Seatbelt, which has no launcher.
-  openTerminal(columns: number, rows: number, input: number, output: number): Pair | number;
+  openTerminal(columns: number, rows: number, ...inputOutputAndControl: number[]): Pair | number;
   resizeTerminal(master: number, columns: number, rows: number): number;
   listenOnLoopback(): Pair | number;
 }

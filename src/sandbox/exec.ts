@@ -1,7 +1,7 @@
 // Runs a script to its end, and gathers what it prints.
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
-import { setImmediate, setTimeout } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import type { Command } from './child.js';
 import type { LimitName } from './limits/options.js';
 import { type CommandOptions, checkScript, type ScriptOptions } from './options.js';
@@ -22,7 +22,6 @@ export interface ExecResult {
 
 const DEFAULT_MAX_BUFFER = 2 ** 20;
 const STARTS_PER_TURN = 8;
-const TERMINAL_GRACE_MS = 2000;
 
 /** Gathers a stream until the function that it gives is called. */
 function capture(stream: Readable, limit: number): () => HeadAndTail {
@@ -67,9 +66,7 @@ export async function runScript(
   const stop = (): unknown => child.kill(killSignal);
   signal?.addEventListener('abort', stop);
   await once(child, 'exit').finally(() => signal?.removeEventListener('abort', stop));
-  // What a terminal shows is relayed, and comes later than what a pipe holds.
-  const relayed = (): Promise<void> => setTimeout(TERMINAL_GRACE_MS, undefined, { ref: false });
-  await Promise.race([closed, options.tty ? relayed().then(drained) : drained()]);
+  await Promise.race([closed, drained()]);
   const [out, err] = [finishOut(), finishErr()];
   const note = (lost: number): string => `${lost} bytes left out`;
   signal?.throwIfAborted();

@@ -27,6 +27,7 @@ import {
 } from './options.js';
 import { Surroundings } from './policy.js';
 import { HostProxy } from './proxy/index.js';
+import { runOnTerminal } from './relay.js';
 import type { Mount } from './view.js';
 
 /** @internal The run or root that a sandbox is opened on. */
@@ -150,7 +151,9 @@ export class Sandbox {
 
     let running!: Running;
     const child = createChild(argv, pairs, options, (descriptors, env) => {
-      running = this.#supervise(live, live.session.run({ argv, cwd, env, terminal, descriptors }));
+      const { session } = live;
+      const job = { argv, cwd, env, terminal, descriptors };
+      running = this.#supervise(live, terminal ? runOnTerminal(session, job) : session.run(job));
       return running;
     });
     const startedAt = new Date().toISOString();

@@ -36,10 +36,10 @@ const lifelineOf = (child: ChildProcess): Socket | undefined => child.stdio?.at(
 /** Puts a terminal between the job and its standard streams, and gives the master. */
 function giveTerminal({ terminal, descriptors }: Job): number | undefined {
   if (!terminal) return undefined;
-  const [input = -1, output = -1] = descriptors.splice(0, 2, undefined, undefined);
-  const opened = calls().openTerminal(terminal.columns, terminal.rows, input, output);
+  const ends = descriptors.splice(0, 3).map((fd) => fd ?? -1);
+  const opened = calls().openTerminal(terminal.columns, terminal.rows, ...ends);
   const [master, slave] = checked<[number, number]>(opened, 'openpty');
-  closeAll(descriptors.splice(0, 3, slave, calls().duplicate(slave), calls().duplicate(slave)));
+  descriptors.unshift(slave, calls().duplicate(slave), calls().duplicate(slave));
   return master;
 }
 

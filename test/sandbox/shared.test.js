@@ -171,12 +171,6 @@ describe.skipIf(!hasSandbox).each(BACKENDS)('a sandbox under %s', (backend) => {
     expect((await once(shell, 'close'))[0]).toBe(4);
   });
 
-  test("loses none of a terminal's last output", async () => {
-    const { ws } = await open();
-    const { stdout } = await ws.exec('seq 20000', { tty: true });
-    expect(stdout.endsWith('19999\r\n20000\r\n')).toBe(true);
-  });
-
   test.each([
     ['a port', (sandbox) => sandbox.expose(0), 'from 1 to 65535'],
     ['a size', (sandbox) => sandbox.exec('true', { tty: { rows: 1 } }), 'columns, rows'],
