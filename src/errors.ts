@@ -91,10 +91,8 @@ export function unlessFails<T>(work: Promise<T>, ...codes: string[]): Promise<T 
   });
 }
 
-const MOST_NAMED = 5;
-
 /** For a message: the first few of a list, and how many more it has. */
-export function someOf(items: readonly string[], separator = ', '): string {
-  const more = items.length > MOST_NAMED ? [`and ${items.length - MOST_NAMED} more`] : [];
-  return [...items.slice(0, MOST_NAMED), ...more].join(separator);
+export function someOf(items: readonly string[], { most = 5, separator = ', ' } = {}): string {
+  const more = items.length > most ? [`and ${items.length - most} more`] : [];
+  return [...items.slice(0, most), ...more].join(separator);
 }

@@ -1,4 +1,6 @@
 // All that the command line writes passes through here, so that no text can steer the terminal.
+import { someOf } from '../errors.js';
+
 const { stdout, stderr } = process;
 
 // Controls but for tab and newline, the marks that reorder text, and bytes that are not UTF-8.
@@ -46,8 +48,7 @@ export function counted(count: number, noun: string): string {
 
 /** The first few of many names. */
 export function some(names: string[]): string {
-  const rest = names.length - MOST_NAMED;
-  return `${names.slice(0, MOST_NAMED).join(', ')}${rest > 0 ? ` and ${rest} more` : ''}`;
+  return someOf(names, { most: MOST_NAMED });
 }
 
 /** Lines in columns. */

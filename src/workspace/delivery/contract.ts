@@ -45,7 +45,7 @@ function refuse(run: RunDirectory, violations: Violation[]): void {
   const said = violations.map(
     ({ name, problem }) => `${JSON.stringify(`outputs/${name}`)} ${problem}`,
   );
-  const message = `Run "${run.id}" cannot deliver: ${someOf(said, '; ')}.`;
+  const message = `Run "${run.id}" cannot deliver: ${someOf(said, { separator: '; ' })}.`;
   throw new RootguardError('contract_violation', message, { violations });
 }
 
