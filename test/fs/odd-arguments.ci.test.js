@@ -14,7 +14,7 @@ import {
   HANDLE_CALLS,
   isKnownDifference,
   MEMBER_CALLS,
-  mayAbortNode,
+  mayStopNode,
   TREE,
   variantsOf,
 } from './odd-arguments.js';
@@ -141,7 +141,7 @@ test.skipIf(!isLinux).each(CASES)('%s', { timeout: 300_000 }, async (label, call
   const differences = [];
   for (const form of forms) {
     for (const { place, value, argsFor } of variantsOf(call)) {
-      if (mayAbortNode({ name, form, place, value })) continue;
+      if (mayStopNode({ name, form, place, value })) continue;
       const ours = await outcomeOf(root.fs, root.path, form, name, argsFor);
       const theirs = await outcomeOf(nodeFs, join(top, 'them'), form, name, argsFor);
       const about = { name, form, place, value, ours, theirs };

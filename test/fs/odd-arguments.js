@@ -186,8 +186,9 @@ export function isKnownDifference({ name, form, place, value, ours, theirs }) {
   return accidents.some((accident) => isDeepStrictEqual(accident, [name, place, value]));
 }
 
-/** Whether Node's own call may end the process, on an assertion that fails in its C++. */
-export function mayAbortNode({ name, form, place, value }) {
+/** Whether Node's own call may never settle, or end the process on an assertion in its C++. */
+export function mayStopNode({ name, form, place, value }) {
+  if (NODE === 22 && name === 'createReadStream' && place === 'highWaterMark') return value === 0;
   const isLength = name === 'read' && form === 'handle' && ['2', 'length'].includes(place);
   return isLength && !Number.isInteger(value ?? 0);
 }
