@@ -19,6 +19,11 @@ from_conda() {
   echo "$prefix"
 }
 
+# use_node MAJOR: puts that version of Node first in $PATH.
+use_node() {
+  PATH=$(from_conda "node-$1" "nodejs=$1")/bin:$PATH
+}
+
 # Puts zig in $ZIG.
 use_zig() {
   ZIG=$(from_conda zig zig=0.15.2)/bin/zig

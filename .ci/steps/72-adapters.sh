@@ -1,7 +1,8 @@
 # The adapters and their examples, in a project of their own that has the frameworks and the packed
 # package. Some of the frameworks need a newer Node.
 source scripts/cache.sh
-PATH=$(from_npm "node-linux-$(node -p process.arch)" 24)/bin:$PWD/node_modules/.bin:$PATH
+use_node 24
+PATH=$PWD/node_modules/.bin:$PATH
 project=$cache/adapters
 mkdir -p "$project"
 rm -rf "$project"/{src,test,examples,docs}

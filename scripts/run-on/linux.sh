@@ -16,7 +16,8 @@ case $arch in
     ;;
   *) echo "$arch is neither x64 nor arm64" >&2 && exit 2 ;;
 esac
-node=$(from_npm "node-linux-$arch" $NODE_VERSION)/bin/node
+# Debian's and conda-forge's builds need shared libraries that would not load under these C libraries.
+node=$(from_npm "node-linux-$arch" 24.18.1)/bin/node
 prefix=$(from_conda "glibc-$arch" --platform $conda "sysroot_$conda=2.28" libstdcxx)
 home=$cache/linux-$arch-$libc
 mkdir -p "$home/lib"

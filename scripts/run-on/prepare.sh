@@ -4,7 +4,6 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 source scripts/cache.sh
 export PREBUILDS_ONLY=1
-NODE_VERSION=24.18.1
 
 debian_mirror() {
   apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep '/debian/$' | sed -n 1p
