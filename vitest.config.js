@@ -13,6 +13,8 @@ export default {
     // Many tests wait for a sync or a process, which leaves room for one more.
     maxWorkers: availableParallelism() + 1,
     testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 10_000 } },
     reporters: ROOTGUARD_RESULTS ? ['default', report] : ['default'],
     // Tests load the built package as its users do.
     server: { deps: { external: [/\/dist\//] } },

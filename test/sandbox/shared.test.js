@@ -153,7 +153,7 @@ describe.skipIf(!hasSandbox).each(BACKENDS)('a sandbox under %s', (backend) => {
     const type = async (keys, awaited) => {
       screen = '';
       shell.stdin.write(keys);
-      await expect.poll(() => screen, { timeout: 10_000, interval: 5 }).toMatch(awaited);
+      await expect.poll(() => screen, { interval: 5 }).toMatch(awaited);
     };
     await type('stty size </dev/tty\n', '30 100');
     // It does not fork: a shell that waits in vfork for a stopped child never stops itself.

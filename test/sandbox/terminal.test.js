@@ -61,7 +61,7 @@ describe.skipIf(!hasSandbox).each(BACKENDS)('a terminal under %s', (backend) => 
     const sandbox = await ws.sandbox();
     const { child } = showOnFullPipe(sandbox, 'echo unread; touch work/said; sleep 99');
     const exited = once(child, 'exit');
-    await expect.poll(() => fs.existsSync(join(dir, 'work/said')), { timeout: 10_000 }).toBe(true);
+    await expect.poll(() => fs.existsSync(join(dir, 'work/said'))).toBe(true);
     await stop(child, sandbox);
     expect((await exited)[1]).toMatch(/^SIG(TERM|KILL)$/);
   });
