@@ -62,7 +62,7 @@ describe.skipIf(!hasSandbox).each(BACKENDS)(
       await once(child.stdout, 'data');
       expect(child.kill()).toBe(true);
       expect((await finished(child)).signal).toBe('SIGTERM');
-      await expect.poll(count, { timeout: 10_000 }).toBe(0);
+      await expect.poll(count).toBe(0);
     });
 
     test.each([
@@ -75,7 +75,7 @@ describe.skipIf(!hasSandbox).each(BACKENDS)(
       const child = ws.spawn('sh', ['-c', process.env.SCRIPT]); ${when}`;
       const ended = await finished(controller(body, { SCRIPT: `${daemon}; sleep 99` }));
       expect(ended).toMatchObject({ signal: 'SIGKILL', stderr: '' });
-      await expect.poll(count, { timeout: 10_000 }).toBe(0);
+      await expect.poll(count).toBe(0);
     });
 
     test.skipIf(!isLinux)(
@@ -85,7 +85,7 @@ describe.skipIf(!hasSandbox).each(BACKENDS)(
         const body = `ws.spawn('sh', ['-c', process.env.SCRIPT]).stdout.on('data', () =>
       setTimeout(() => process.kill(process.pid, 'SIGKILL'), 50));`;
         await finished(controller(body, { SCRIPT: `${daemon}; kill -STOP 0` }));
-        await expect.poll(count, { timeout: 10_000 }).toBe(0);
+        await expect.poll(count).toBe(0);
       },
     );
 
@@ -102,7 +102,7 @@ describe.skipIf(!hasSandbox).each(BACKENDS)(
       await once(worker, 'message');
       expect(count()).toBeGreaterThan(0);
       await worker.terminate();
-      await expect.poll(count, { timeout: 10_000 }).toBe(0);
+      await expect.poll(count).toBe(0);
     });
 
     test.skipIf(!isLinux)(
