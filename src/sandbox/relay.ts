@@ -4,6 +4,7 @@ import { setTimeout } from 'node:timers/promises';
 import type { Job, Running, Session } from './backend.js';
 import { closeAll, socketPair } from './descriptors.js';
 
+const { SIGKILL } = process.getBuiltinModule('node:os').constants.signals;
 /** How long a command that was killed waits for an output that nobody may be reading. */
 const GRACE_MS = 1000;
 
@@ -27,6 +28,7 @@ export function runOnTerminal(session: Session, job: Job): Running {
   const relayed = new Promise((resolve) => control.once('close', resolve));
   const running = session.run(job);
   let hasExited = false;
+  let wasSignalled = false;
   let hurry!: () => void;
   const killed = new Promise<void>((resolve) => {
     hurry = resolve;
@@ -35,14 +37,17 @@ export function runOnTerminal(session: Session, job: Job): Running {
   return {
     ...running,
     kill(signal) {
-      hurry();
+      wasSignalled = true;
+      if (hasExited || signal === SIGKILL) hurry();
       if (!hasExited) running.kill(signal);
     },
-    ending: running.ending.finally(async () => {
+    ending: running.ending.then(async (ending) => {
       hasExited = true;
+      if (wasSignalled && 'signal' in ending) hurry();
       control.ref().end();
       await Promise.race([relayed, killed.then(() => setTimeout(GRACE_MS, null, { ref: false }))]);
       control.destroy();
+      return ending;
     }),
   };
 }

@@ -45,6 +45,20 @@ describe.skipIf(!hasSandbox).each(BACKENDS)('a terminal under %s', (backend) => 
     await closed;
   });
 
+  test('waits for a slow reader although the command had a signal and survived it', async () => {
+    const { ws, dir } = await startRun();
+    const sandbox = await ws.sandbox();
+    const script = "trap 'echo last; exit' USR1; touch work/ready; sleep 99 & wait";
+    const { child, read } = showOnFullPipe(sandbox, script);
+    await expect.poll(() => fs.existsSync(join(dir, 'work/ready'))).toBe(true);
+    child.kill('SIGUSR1');
+    const closed = once(child, 'exit').then(() => sandbox.close());
+    // Longer than a command that was killed waits.
+    await Promise.race([closed, setTimeout(1500)]);
+    expect(await read()).toContain('last\r\n');
+    await closed;
+  });
+
   test('gives all of a long output', async () => {
     const { ws } = await startRun();
     for (const place of [ws, await ws.sandbox()]) {
