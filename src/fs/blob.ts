@@ -5,7 +5,10 @@ import type { Task } from '../native/task.js';
 import { coded, wrongType } from './argument-errors.js';
 import { toObject, toPath } from './arguments.js';
 import type { Member } from './forms.js';
-import { NODE } from './node-version.js';
+import { hasChangeFrom } from './node-version.js';
+
+const GIVES_SYSTEM_ERRORS = hasChangeFrom({ 24: 22, 26: 9 });
+const CHECKS_FALSY_TYPE = hasChangeFrom({ 26: 11 });
 
 // Node's own file Blob opens its path again for every read, so this one holds the bytes instead.
 function* read(guard: Guard, path: string, type: string): Task<Blob> {
@@ -16,7 +19,7 @@ function* read(guard: Guard, path: string, type: string): Task<Blob> {
       file.readThrough((chunk) => void parts.push(new Blob([chunk as Buffer<ArrayBuffer>]))),
     );
   } catch (cause) {
-    if (isRefusal(cause) || NODE >= 24) throw cause;
+    if (isRefusal(cause) || GIVES_SYSTEM_ERRORS) throw cause;
     throw Object.assign(coded(TypeError, 'ERR_INVALID_ARG_VALUE', 'Unable to open file as blob'), {
       cause,
     });
@@ -28,7 +31,7 @@ export const openAsBlob: Member = {
   required: 1,
   run(guard, path, options) {
     const given = toObject(options).type;
-    const type = given === undefined || (NODE < 26 && !given) ? '' : given;
+    const type = given === undefined || (!CHECKS_FALSY_TYPE && !given) ? '' : given;
     if (typeof type !== 'string') throw wrongType('options.type', 'of type string', type);
     return read(guard, toPath(path), type);
   },

@@ -17,7 +17,7 @@ import { coded, fsError } from './argument-errors.js';
 import { toBoolean, toFunction, toInteger, toObject, toPath } from './arguments.js';
 import { toCopyFlags } from './contents.js';
 import type { Definition, Members } from './forms.js';
-import { NODE } from './node-version.js';
+import { hasChangeFrom, NODE } from './node-version.js';
 
 const { dirname, isAbsolute, join, resolve } = process.getBuiltinModule('node:path');
 
@@ -62,7 +62,8 @@ function toSettings(given: unknown, isSync: boolean): Settings {
   if (typeof options.mode === 'number') toInteger(options.mode, 'mode', 0, 7);
   const settings: Settings = Object.fromEntries(switches);
   settings.flags = { ...toCopyFlags(options.mode), keepTimes: settings.preserveTimestamps };
-  settings.refusesMerging = NODE >= (isSync ? 24 : 22) && settings.errorOnExist && !settings.force;
+  const canRefuse = isSync ? hasChangeFrom({ 24: 22, 26: 10 }) : NODE >= 22;
+  settings.refusesMerging = canRefuse && settings.errorOnExist && !settings.force;
   if (settings.dereference && settings.verbatimSymlinks) {
     const message =
       'Option "dereference" cannot be used in combination with option "verbatimSymlinks"';

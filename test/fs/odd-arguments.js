@@ -1,7 +1,9 @@
 // The calls and values of odd-arguments.ci.test.js.
 import { isDeepStrictEqual } from 'node:util';
 
-const NODE = Number.parseInt(process.versions.node, 10);
+const [NODE, MINOR] = process.versions.node.split('.').map(Number);
+// Before that, the callback form of opendir answers a bad one with an uncaught exception.
+const CHECKS_BUFFER_SIZE = NODE > 26 || (NODE === 26 && MINOR >= 15);
 
 export const TREE = {
   file: 'abcdef',
@@ -80,7 +82,10 @@ export const MEMBER_CALLS = {
   open: [fresh, 'w', 0o640],
   openAsBlob: [file, { type: 'text/plain' }],
   // Before Node 26 a wrong bufferSize is thrown from the event loop, where nothing can catch it.
-  opendir: [dir, { encoding: 'utf8', ...(NODE >= 26 && { bufferSize: 4 }), recursive: false }],
+  opendir: [
+    dir,
+    { encoding: 'utf8', ...(CHECKS_BUFFER_SIZE && { bufferSize: 4 }), recursive: false },
+  ],
   read: [FD, bytes, 1, 2, 1],
   'read with options': [FD, bytes, range],
   readdir: [dir, { encoding: 'utf8', withFileTypes: false, recursive: false, signal }],
@@ -179,6 +184,7 @@ export function isKnownDifference({ name, form, place, value, ours, theirs }) {
   const accidents = [
     ['glob', 'cwd', 'a\0b'],
     ['mkdtemp', '0', ''],
+    ['mkdtempDisposable', '0', ''],
     ['truncate', '0', 1.5],
     ['read', 'offset', {}],
     ['read', 'offset', []],
@@ -188,7 +194,8 @@ export function isKnownDifference({ name, form, place, value, ours, theirs }) {
 
 /** Whether Node's own call may never settle, or end the process on an assertion in its C++. */
 export function mayStopNode({ name, form, place, value }) {
-  if (NODE === 22 && name === 'createReadStream' && place === 'highWaterMark') return value === 0;
+  if ([22, 24].includes(NODE) && name === 'createReadStream' && place === 'highWaterMark')
+    return value === 0;
   const isLength = name === 'read' && form === 'handle' && ['2', 'length'].includes(place);
   return isLength && !Number.isInteger(value ?? 0);
 }
