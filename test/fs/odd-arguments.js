@@ -194,8 +194,7 @@ export function isKnownDifference({ name, form, place, value, ours, theirs }) {
 
 /** Whether Node's own call may never settle, or end the process on an assertion in its C++. */
 export function mayStopNode({ name, form, place, value }) {
-  if ([22, 24].includes(NODE) && name === 'createReadStream' && place === 'highWaterMark')
-    return value === 0;
+  if (name === 'createReadStream' && place === 'highWaterMark') return value === 0;
   const isLength = name === 'read' && form === 'handle' && ['2', 'length'].includes(place);
   return isLength && !Number.isInteger(value ?? 0);
 }
