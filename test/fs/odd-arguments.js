@@ -1,9 +1,9 @@
 // The calls and values of odd-arguments.ci.test.js.
 import { isDeepStrictEqual } from 'node:util';
+import { hasChangeFrom } from '../../src/fs/node-version.ts';
 
-const [NODE, MINOR] = process.versions.node.split('.').map(Number);
-// Before that, the callback form of opendir answers a bad one with an uncaught exception.
-const CHECKS_BUFFER_SIZE = NODE > 26 || (NODE === 26 && MINOR >= 15);
+// Before that, a wrong bufferSize is thrown from the event loop, where nothing can catch it.
+const CHECKS_BUFFER_SIZE = hasChangeFrom({ 26: 15 });
 
 export const TREE = {
   file: 'abcdef',
@@ -81,7 +81,6 @@ export const MEMBER_CALLS = {
   mkdtempDisposable: [path('tmp-'), { encoding: 'utf8' }],
   open: [fresh, 'w', 0o640],
   openAsBlob: [file, { type: 'text/plain' }],
-  // Before Node 26 a wrong bufferSize is thrown from the event loop, where nothing can catch it.
   opendir: [
     dir,
     { encoding: 'utf8', ...(CHECKS_BUFFER_SIZE && { bufferSize: 4 }), recursive: false },
