@@ -52,7 +52,7 @@ async function view(value, dir) {
 
 /** Stops a watcher of any kind. That of `promises.watch` checks its arguments on the first pull. */
 async function stopWatching(watcher) {
-  if (watcher.next) await Promise.race([watcher.next().then(() => watcher.return()), sleep(20)]);
+  if (watcher.next) await Promise.race([watcher.next().then(() => watcher.return()), sleep(100)]);
   else watcher.close?.();
   return 'watching';
 }
